@@ -1,0 +1,25 @@
+//! The values that every part of Tab shares: amounts, ids, times and hashes.
+//!
+//! Nothing here does I/O. This crate is internal: its API is stable only where `tab-guard` or
+//! `tab-client` re-export it.
+
+mod address;
+pub mod canonical;
+mod entity;
+pub mod host;
+mod network;
+mod payment_id;
+pub mod text;
+mod time;
+pub mod uaid;
+mod units;
+mod usdc;
+
+pub use address::{Address, EvmAddress};
+pub use entity::{AccountId, TokenId, TopicId};
+pub use network::Network;
+pub use payment_id::{PaymentId, TransactionId};
+pub use text::ParseError;
+pub use time::Timestamp;
+pub use units::Units;
+pub use usdc::{Bp, Usdc};

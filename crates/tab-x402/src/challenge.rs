@@ -1,0 +1,146 @@
+//! Reading a 402, and choosing among its offers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tab_core::Network;
+use tab_core::text::excerpt;
+
+use crate::{Declined, Offer, Rail, Response, wire};
+
+/// How much of a challenge is read.
+#[derive(Clone, Copy, Debug)]
+pub struct ChallengeLimits {
+    /// The most bytes of JSON.
+    pub bytes: usize,
+    /// The most offers.
+    pub offers: usize,
+}
+
+impl Default for ChallengeLimits {
+    fn default() -> Self {
+        Self { bytes: 64 * 1024, offers: 100 }
+    }
+}
+
+/// Why nothing in a 402 can be paid.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unevaluable {
+    /// The challenge as a whole cannot be read.
+    Challenge(String),
+    /// Each offer was declined, for these reasons in order.
+    Offers(Vec<Declined>),
+}
+
+impl fmt::Display for Unevaluable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Challenge(why) => write!(f, "the seller's challenge {why}"),
+            Self::Offers(declined) => {
+                f.write_str("none of the seller's offers can be paid")?;
+                (1..).zip(declined).try_for_each(|(n, why)| write!(f, "; offer {n}: {why}"))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Version {
+    V1,
+    V2,
+}
+
+impl Version {
+    pub(crate) fn name_of(self, network: Network) -> &'static str {
+        match self {
+            Self::V1 if !network.is_hedera() => network.name(),
+            Self::V1 | Self::V2 => network.id(),
+        }
+    }
+}
+
+/// What a payment echoes of its challenge, beside the offer.
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) version: Version,
+    pub(crate) resource: Option<Box<RawValue>>,
+    pub(crate) extensions: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fields<'a> {
+    x402_version: u64,
+    #[serde(borrow)]
+    accepts: Vec<&'a RawValue>,
+    resource: Option<Box<RawValue>>,
+    extensions: Option<Box<RawValue>>,
+}
+
+/// A seller's offers, each read or declined on its own.
+#[derive(Debug)]
+pub struct Challenge {
+    offers: Vec<Result<Offer, Declined>>,
+}
+
+impl Challenge {
+    /// Reads a 402: its `PAYMENT-REQUIRED` header if it has one, else its body.
+    pub fn read(response: &Response, limits: ChallengeLimits) -> Result<Self, Unevaluable> {
+        match response.headers.get(wire::PAYMENT_REQUIRED).map(|header| wire::decode_base64(header.as_bytes())) {
+            Some(Ok(json)) => Self::from_json(&json, limits),
+            Some(Err(error)) => Err(Unevaluable::Challenge(format!("is not base64: {error}"))),
+            None => Self::from_json(&response.body, limits),
+        }
+    }
+
+    /// Reads a challenge's JSON.
+    pub fn from_json(json: &[u8], limits: ChallengeLimits) -> Result<Self, Unevaluable> {
+        let refuse = |why: String| Err(Unevaluable::Challenge(why));
+        if json.len() > limits.bytes {
+            return refuse(format!("is over the limit of {} bytes", limits.bytes));
+        }
+        let Fields { x402_version, accepts, resource, extensions } = match serde_json::from_slice(json) {
+            Ok(fields) => fields,
+            Err(error) => return refuse(format!("is not x402 JSON: {}", excerpt(&error.to_string()))),
+        };
+        let version = match x402_version {
+            1 => Version::V1,
+            2 => Version::V2,
+            other => return refuse(format!("is for x402 version {other}, and only 1 and 2 are known")),
+        };
+        if accepts.is_empty() {
+            return refuse("has no offers".to_owned());
+        }
+        if accepts.len() > limits.offers {
+            return refuse(format!("has {} offers, over the limit of {}", accepts.len(), limits.offers));
+        }
+        let context = Arc::new(Context { version, resource, extensions });
+        Ok(Self { offers: accepts.iter().enumerate().map(|(index, raw)| Offer::read(&context, index, raw)).collect() })
+    }
+
+    /// Takes the cheapest offer that one of `rails` can pay, with that rail. Of equal prices the first wins.
+    pub fn choose(self, rails: &[Arc<dyn Rail>]) -> Result<(Offer, Arc<dyn Rail>), Unevaluable> {
+        self.choose_by(|offer| {
+            let rail = rails.iter().find(|rail| rail.network() == offer.network());
+            let rail = rail.ok_or_else(|| Declined::Network(offer.network().to_string()))?;
+            if offer.payee() == rail.payer() {
+                return Err(Declined::Terms(format!("its payee {} is the payer", offer.payee())));
+            }
+            rail.check(offer).map(|()| Arc::clone(rail))
+        })
+    }
+
+    /// Takes the cheapest offer that `payable` accepts, with what it returned.
+    pub fn choose_by<T>(self, payable: impl Fn(&Offer) -> Result<T, Declined>) -> Result<(Offer, T), Unevaluable> {
+        let (mut accepted, mut declined) = (Vec::new(), Vec::new());
+        for offer in self.offers {
+            match offer.and_then(|offer| payable(&offer).map(|with| (offer, with))) {
+                Ok(choice) => accepted.push(choice),
+                Err(why) => declined.push(why),
+            }
+        }
+        accepted.into_iter().min_by(|(a, _), (b, _)| a.price().cmp(b.price())).ok_or(Unevaluable::Offers(declined))
+    }
+}

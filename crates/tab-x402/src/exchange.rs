@@ -1,0 +1,67 @@
+//! The two requests of a purchase: one without payment, one with.
+
+use http::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, LOCATION, USER_AGENT};
+use http::{HeaderName, Method, StatusCode};
+
+use crate::wire::{self, Settled};
+use crate::{Payment, Request, Response, Transport, TransportError};
+
+/// Any other header may be a credential, so only these follow a redirect to another origin.
+const HARMLESS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, USER_AGENT];
+
+/// Sends a request without payment, following up to `redirects` redirects.
+///
+/// Returns the last request with its reply: that is the one to repeat with a payment.
+pub async fn ask(
+    transport: &dyn Transport,
+    mut request: Request,
+    redirects: usize,
+) -> Result<(Request, Response), TransportError> {
+    for _ in 0..=redirects {
+        let response = transport.send(request.clone()).await?;
+        match redirected(&request, &response) {
+            Some(next) => request = next,
+            None => return Ok((request, response)),
+        }
+    }
+    Err(TransportError::NoReply(format!("the seller redirected more than {redirects} times")))
+}
+
+fn redirected(request: &Request, response: &Response) -> Option<Request> {
+    let becomes_get = match response.status {
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => request.method == Method::POST,
+        StatusCode::SEE_OTHER => request.method != Method::HEAD,
+        StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => false,
+        _ => return None,
+    };
+    let url = request.url.join(std::str::from_utf8(response.headers.get(LOCATION)?.as_bytes()).ok()?).ok()?;
+    let mut next = Request { url, ..request.clone() };
+    if next.url.origin() != request.url.origin() {
+        let kept = request.headers.iter().filter(|(name, _)| HARMLESS.contains(name));
+        next.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+    }
+    if becomes_get {
+        next.method = Method::GET;
+        next.body.clear();
+        next.headers.remove(CONTENT_TYPE);
+    }
+    Some(next)
+}
+
+/// Repeats a request with its payment, which follows no redirect.
+///
+/// No result proves that nothing was paid: only [`Rail::resolve`](crate::Rail::resolve) does.
+pub async fn pay(
+    transport: &dyn Transport,
+    mut request: Request,
+    payment: Payment,
+) -> Result<Response, TransportError> {
+    request.headers.insert(payment.name, payment.value);
+    transport.send(request).await
+}
+
+/// The settlement that a reply reports, if it has one that can be read.
+pub fn settlement(response: &Response) -> Option<Settled> {
+    let header = response.headers.get(wire::PAYMENT_RESPONSE).or(response.headers.get(wire::X_PAYMENT_RESPONSE))?;
+    serde_json::from_slice(&wire::decode_base64(header.as_bytes()).ok()?).ok()
+}

@@ -1,0 +1,19 @@
+//! The x402 protocol as Tab speaks it. This crate is internal.
+//!
+//! A purchase is [`exchange::ask`], [`Challenge::read`], [`Challenge::choose`], [`Rail::prepare`],
+//! [`Rail::sign`] and [`exchange::pay`]. The steps are apart so that a caller can rule on the offer
+//! and store the payment's id before anything is signed.
+
+mod challenge;
+pub mod exchange;
+mod offer;
+mod rail;
+#[cfg(feature = "system")]
+pub mod system;
+mod transport;
+pub mod wire;
+
+pub use challenge::{Challenge, ChallengeLimits, Unevaluable};
+pub use offer::{Declined, Offer, Payment};
+pub use rail::{Rail, RailError, Resolution, Ticket};
+pub use transport::{Cut, Request, Response, Transport, TransportError};

@@ -1,0 +1,5 @@
+//! Challenges and the HTTP exchange.
+#![cfg(test)]
+
+mod challenges;
+mod transport;
