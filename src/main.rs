@@ -1,2 +1,3 @@
 //! The `tab` command.
+
 fn main() {}
