@@ -14,6 +14,7 @@ mod time;
 pub mod uaid;
 mod units;
 mod usdc;
+pub mod words;
 
 pub use address::{Address, EvmAddress};
 pub use entity::{AccountId, TokenId, TopicId};

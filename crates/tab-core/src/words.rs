@@ -1,0 +1,178 @@
+//! The fixed vocabularies that the published messages and the API share.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ParseError;
+
+macro_rules! vocabulary {
+    ($(#[$doc:meta])* $name:ident, $what:literal { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// Every value, in order.
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            /// The word that stands for it in JSON.
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        /// Letter case and spaces around the word are ignored.
+        impl FromStr for $name {
+            type Err = ParseError;
+
+            fn from_str(text: &str) -> Result<Self, ParseError> {
+                let found = Self::ALL.iter().find(|value| value.as_str().eq_ignore_ascii_case(text.trim()));
+                found.copied().ok_or_else(|| ParseError::new(text, $what, concat!("use one of" $(, " ", $word)+)))
+            }
+        }
+    };
+}
+
+vocabulary! {
+    /// Why a spend is refused. The first that fires is the answer, and lasting reasons come first.
+    Rule, "a rule" {
+        /// The operator froze the tab.
+        TabFrozen = "TAB_FROZEN",
+        /// The price is over the per-call cap, or the caller's `max`.
+        PerCallCap = "PER_CALL_CAP",
+        /// The seller and the tab are linked by their funding.
+        ControlCluster = "CONTROL_CLUSTER",
+        /// The tab's allowlist binds, and the seller is not on it.
+        SellerNotAllowlisted = "SELLER_NOT_ALLOWLISTED",
+        /// The window's holds would pass the window cap.
+        WindowCap = "WINDOW_CAP",
+        /// The price is over what is available.
+        CeilingExceeded = "CEILING_EXCEEDED",
+    }
+}
+
+impl Rule {
+    /// Whether the same spend may pass later, with nobody changing the tab's terms.
+    pub const fn retryable(self) -> bool {
+        matches!(self, Self::WindowCap | Self::CeilingExceeded)
+    }
+}
+
+vocabulary! {
+    /// When a tab's allowlist binds.
+    Sellers, "a sellers term" {
+        /// Until the tab graduates.
+        Starter = "starter",
+        /// Always.
+        Listed = "listed",
+        /// Never.
+        Any = "any",
+    }
+}
+
+vocabulary! {
+    /// A tab's credit tier.
+    Tier, "a tier" {
+        /// Too little history, or in default.
+        Unrated = "Unrated",
+        /// The first rated tier.
+        C = "C",
+        /// The middle tier.
+        B = "B",
+        /// The highest tier.
+        A = "A",
+    }
+}
+
+vocabulary! {
+    /// Which term of the formula decides a ceiling.
+    Binding, "a binding term" {
+        /// Revenue, times the tier's multiple, times the ramp.
+        Computed = "computed",
+        /// The tier's hard cap lowered it.
+        HardCap = "hard_cap",
+        /// The floor raised it.
+        StarterFloor = "starter_floor",
+        /// The tab is in default.
+        Unrated = "unrated",
+    }
+}
+
+vocabulary! {
+    /// Why a ceiling was published.
+    Cause, "a cause" {
+        /// The tab was opened, or its floor changed.
+        Registration = "registration",
+        /// A settlement left nothing owed.
+        CleanSettlement = "clean_settlement",
+        /// A debt fell due unpaid.
+        MissedSettlement = "missed_settlement",
+        /// A payer's weight changed.
+        GraphChange = "graph_change",
+        /// Revenue entered or left the span.
+        RevenueChange = "revenue_change",
+    }
+}
+
+vocabulary! {
+    /// Why a payer's revenue has the weight that it has, in the order in which the factors apply.
+    Reason, "a weight's reason" {
+        /// The payer is the tab, or was funded by it.
+        FundedByAgent = "FUNDED_BY_AGENT",
+        /// The payer has the tab's funder, or funded the tab.
+        CommonFunder = "COMMON_FUNDER",
+        /// The payer has paid nobody else in 30 days.
+        SoleCounterparty = "SOLE_COUNTERPARTY",
+        /// The payer and the tab have an ancestor in common.
+        SharedFundingRoot = "SHARED_FUNDING_ROOT",
+        /// The payer is under 7 days old, or of unknown age.
+        YoungAccount = "YOUNG_ACCOUNT",
+        /// The payer brings over 40% of the revenue.
+        Concentrated = "CONCENTRATED",
+        /// The tab pays back at least a quarter of what it receives from the payer.
+        ReciprocalFlow = "RECIPROCAL_FLOW",
+        /// The payer's funder could not be observed.
+        UnverifiedFunding = "UNVERIFIED_FUNDING",
+        /// The money came with no delivery that the gateway saw.
+        Unattested = "UNATTESTED",
+        /// No other reason applies.
+        Independent = "INDEPENDENT",
+    }
+}
+
+vocabulary! {
+    /// How a settlement ended.
+    Outcome, "a settlement's outcome" {
+        /// Nothing is owed.
+        Clean = "clean",
+        /// Something is owed, and is not newly overdue.
+        Carried = "carried",
+        /// A debt fell due unpaid.
+        Missed = "missed",
+    }
+}
+
+vocabulary! {
+    /// What a repair puts right.
+    Discrepancy, "a repair's reason" {
+        /// A transfer was found after its hold had lapsed.
+        MissingDebit = "missing_debit",
+        /// A debit or payout never happened on the ledger.
+        MissingTransfer = "missing_transfer",
+        /// The ledger shows another amount.
+        AmountMismatch = "amount_mismatch",
+    }
+}

@@ -1,0 +1,315 @@
+//! What each of the ten messages says. Field names are the published keys.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use tab_core::words::{Binding, Cause, Discrepancy, Outcome, Reason, Rule, Sellers};
+use tab_core::{AccountId, Address, Bp, Network, ParseError, PaymentId, Timestamp, TransactionId, Usdc};
+use tab_scoring::{Fact, Inputs};
+
+use crate::Topic;
+
+macro_rules! hex_id {
+    ($(#[$doc:meta])* $name:ident, $what:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub [u8; 16]);
+
+        impl $name {
+            /// The first half of a hash, or of a random seed.
+            pub fn from_prefix(bytes: [u8; 32]) -> Self {
+                Self(bytes.first_chunk().copied().unwrap_or_default())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = ParseError;
+
+            fn from_str(text: &str) -> Result<Self, ParseError> {
+                hex::FromHex::from_hex(text).map(Self).map_err(|_| ParseError::new(text, $what, "it is 32 hex digits"))
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&hex::encode(self.0))
+            }
+        }
+
+        tab_core::serde_as_text!($name, "00112233445566778899aabbccddeeff");
+    };
+}
+
+hex_id!(
+    /// A hold's random id.
+    HoldId,
+    "a hold id"
+);
+hex_id!(
+    /// A salted hash of a request. It ties messages together, and tells a reader nothing of the URL.
+    RequestHash,
+    "a request hash"
+);
+
+/// The figures that a rule compared.
+pub type Evidence = BTreeMap<String, serde_json::Value>;
+
+/// The part of a message that depends on its type, `t`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "t", rename_all = "lowercase")]
+pub enum Body {
+    /// Headroom is set aside for a payment.
+    Hold(Hold),
+    /// A seller was paid.
+    Debit(Debit),
+    /// Money came in for the tab.
+    Credit(Credit),
+    /// A spend was refused.
+    Refused(Refused),
+    /// The book is brought into line with the ledger.
+    Repair(Repair),
+    /// A payer's weight changed.
+    Weight(Weight),
+    /// An account's origin was looked up.
+    Fact(Fact),
+    /// The ceiling or its inputs changed.
+    Ceiling(Ceiling),
+    /// A period was netted.
+    Settlement(Settlement),
+    /// The tab was opened, or its terms changed.
+    Register(Box<Register>),
+}
+
+impl Body {
+    /// The topic that it is published on.
+    pub const fn topic(&self) -> Topic {
+        match self {
+            Self::Hold(_) | Self::Debit(_) | Self::Credit(_) | Self::Refused(_) | Self::Repair(_) => Topic::Receipts,
+            Self::Weight(_) | Self::Fact(_) | Self::Ceiling(_) | Self::Register(_) => Topic::Ceilings,
+            Self::Settlement(_) => Topic::Settlements,
+        }
+    }
+
+    /// Its type, `t`.
+    pub const fn kind(&self) -> &'static str {
+        match self {
+            Self::Hold(_) => "hold",
+            Self::Debit(_) => "debit",
+            Self::Credit(_) => "credit",
+            Self::Refused(_) => "refused",
+            Self::Repair(_) => "repair",
+            Self::Weight(_) => "weight",
+            Self::Fact(_) => "fact",
+            Self::Ceiling(_) => "ceiling",
+            Self::Settlement(_) => "settlement",
+            Self::Register(_) => "register",
+        }
+    }
+}
+
+/// Published, and agreed by consensus, before its payment is signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    /// Its id.
+    pub hold: HoldId,
+    /// The seller.
+    pub cp: Address,
+    /// The price, above zero.
+    pub amt: Usdc,
+    /// When it lapses.
+    pub exp: Timestamp,
+    /// The request.
+    pub req: RequestHash,
+    /// The id that the payment will have.
+    pub pay: PaymentId,
+    /// The payment's network, if that is not Hedera.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub net: Option<Network>,
+}
+
+/// Closes a hold that has not lapsed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Debit {
+    /// The seller.
+    pub cp: Address,
+    /// The price, below zero.
+    pub amt: Usdc,
+    /// The hold.
+    pub hold: HoldId,
+    /// The request.
+    pub req: RequestHash,
+    /// The payment.
+    pub tx: PaymentId,
+}
+
+/// A sale or a deposit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credit {
+    /// The payer.
+    pub cp: Address,
+    /// What reached the float.
+    pub amt: Usdc,
+    /// Whether the gateway saw the agent deliver.
+    pub att: bool,
+    /// The request.
+    pub req: RequestHash,
+    /// The payment.
+    pub tx: PaymentId,
+}
+
+/// One refusal, or a count of several by one rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refused {
+    /// The seller, if its offer was read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cp: Option<Address>,
+    /// The price, if it was read and an amount can hold it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amt: Option<Usdc>,
+    /// The rule that fired.
+    pub rule: Rule,
+    /// What it compared.
+    pub ev: Evidence,
+    /// How many refusals it stands for, if it is a count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+}
+
+/// A correction, made forward.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repair {
+    /// The seller or, for a payout, the tab.
+    pub cp: Address,
+    /// What is added to the balance.
+    pub amt: Usdc,
+    /// The payment.
+    pub tx: PaymentId,
+    /// What was wrong.
+    pub why: Discrepancy,
+    /// The payment's hold. A payout has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<HoldId>,
+}
+
+/// One row of a tab's revenue, as it stood when its reasons last changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Weight {
+    /// The payer.
+    pub cp: Address,
+    /// Which of its two rows this is.
+    pub att: bool,
+    /// The weight.
+    pub bp: Bp,
+    /// Its reasons.
+    pub why: Vec<Reason>,
+    /// Whether the weight is 0.
+    pub block: bool,
+    /// The row's revenue in the span, before weighing.
+    pub rev: Usdc,
+    /// The payer's share of the span's revenue.
+    pub share: Bp,
+    /// The model's name.
+    pub model: String,
+}
+
+/// A ceiling, with all that it follows from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ceiling {
+    /// The ceiling in force.
+    pub ceil: Usdc,
+    /// What the inputs give, if growth to it is held back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub computed: Option<Usdc>,
+    /// The term that decides the computed figure.
+    pub bind: Binding,
+    /// The inputs.
+    pub inputs: Inputs,
+    /// The model's name.
+    pub model: String,
+    /// The hash of the inputs.
+    pub hash: String,
+    /// Why it was published.
+    pub cause: Cause,
+}
+
+/// The netting of everything since the tab's last settlement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settlement {
+    /// Credits, with repairs in the tab's favour.
+    pub credits: Usdc,
+    /// Debits, with repairs against it. Not above zero.
+    pub debits: Usdc,
+    /// Interest. Not above zero.
+    pub interest: Usdc,
+    /// The sum of the three.
+    pub net: Usdc,
+    /// How many debits, credits and repairs were netted.
+    pub n: u64,
+    /// The payout.
+    pub paid: Usdc,
+    /// The payout's transaction, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tx: Option<TransactionId>,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The ramp before.
+    pub ramp_from: Bp,
+    /// The ramp after.
+    pub ramp_to: Bp,
+    /// What is owed after it.
+    pub outstanding: Usdc,
+}
+
+/// Terms. Each `register` changes those that it names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Register {
+    /// The tab's funding root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub root: Option<AccountId>,
+    /// The floor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ceil: Option<Usdc>,
+    /// Whether the operator set that floor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub granted: Option<bool>,
+    /// The per-call cap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per_call: Option<Usdc>,
+    /// The window cap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub per_window: Option<Usdc>,
+    /// Sellers to add to the allowlist.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allowlist: Vec<Address>,
+    /// Sellers to remove from it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub drop: Vec<Address>,
+    /// When it binds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sellers: Option<Sellers>,
+    /// The balance that stays on the tab at a settlement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<Usdc>,
+    /// How many windows a debt may stand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace: Option<u64>,
+    /// Whether the tab is frozen.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<bool>,
+    /// The agent's HCS-14 id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uaid: Option<String>,
+    /// The house's account on each network.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub floats: BTreeMap<Network, Address>,
+    /// The window's length in seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub win: Option<u64>,
+    /// How many closed windows of revenue are scored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<u64>,
+}

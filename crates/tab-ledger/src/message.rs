@@ -1,0 +1,142 @@
+//! The envelope that every message has, and the topics that carry them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tab_core::{AccountId, Timestamp, TokenId};
+
+use crate::Body;
+
+/// A longer message would be split into chunks by the network.
+pub const MAX_MESSAGE_BYTES: usize = 1024;
+const VERSION: u8 = 1;
+
+/// One entry of a tab's book.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    v: u8,
+    /// What happened.
+    #[serde(flatten)]
+    pub body: Body,
+    /// Whose book it is in.
+    pub tab: AccountId,
+    /// The window of `ts`.
+    pub w: u64,
+    /// The token that amounts are in.
+    pub tok: TokenId,
+    /// The gateway's time, which never goes back within a tab.
+    pub ts: Timestamp,
+    /// Its place in the tab's book, from 1, across all three topics.
+    pub i: u64,
+}
+
+/// Why bytes are not a message, or a message cannot be written.
+#[derive(Debug, thiserror::Error)]
+pub enum MessageError {
+    /// It is over [`MAX_MESSAGE_BYTES`].
+    #[error("the message is {0} bytes, over the limit of {MAX_MESSAGE_BYTES}")]
+    TooLarge(usize),
+    /// It is from a later format.
+    #[error("the message is of version {0}, and this program reads version {VERSION}; upgrade it")]
+    Version(u64),
+    /// It is not the JSON that it should be.
+    #[error("the message is malformed: {0}")]
+    Malformed(#[from] serde_json::Error),
+}
+
+impl Message {
+    /// A message of the current version.
+    pub fn new(tab: AccountId, tok: TokenId, i: u64, ts: Timestamp, w: u64, body: Body) -> Self {
+        Self { v: VERSION, body, tab, w, tok, ts, i }
+    }
+
+    /// The bytes to publish.
+    pub fn encode(&self) -> Result<String, MessageError> {
+        let json = serde_json::to_string(self)?;
+        if json.len() > MAX_MESSAGE_BYTES { Err(MessageError::TooLarge(json.len())) } else { Ok(json) }
+    }
+
+    /// Reads published bytes, ignoring unknown keys.
+    pub fn decode(bytes: &[u8]) -> Result<Self, MessageError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            v: u64,
+        }
+
+        if bytes.len() > MAX_MESSAGE_BYTES {
+            return Err(MessageError::TooLarge(bytes.len()));
+        }
+        match serde_json::from_slice::<Self>(bytes) {
+            Ok(message) if message.v == VERSION => Ok(message),
+            Ok(message) => Err(MessageError::Version(message.v.into())),
+            Err(error) => match serde_json::from_slice(bytes) {
+                Ok(Versioned { v }) if v != u64::from(VERSION) => Err(MessageError::Version(v)),
+                _ => Err(error.into()),
+            },
+        }
+    }
+}
+
+/// One of a gateway's three topics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// Holds, debits, credits, refusals and repairs.
+    Receipts,
+    /// Terms, facts, weights and ceilings.
+    Ceilings,
+    /// Settlements.
+    Settlements,
+}
+
+impl Topic {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Receipts, Self::Ceilings, Self::Settlements];
+
+    /// Its name.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Receipts => "receipts",
+            Self::Ceilings => "ceilings",
+            Self::Settlements => "settlements",
+        }
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// One value for each topic, such as its id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Topics<T> {
+    /// For the receipts topic.
+    pub receipts: T,
+    /// For the ceilings topic.
+    pub ceilings: T,
+    /// For the settlements topic.
+    pub settlements: T,
+}
+
+impl<T> Topics<T> {
+    /// The value for one topic.
+    pub const fn get(&self, topic: Topic) -> &T {
+        match topic {
+            Topic::Receipts => &self.receipts,
+            Topic::Ceilings => &self.ceilings,
+            Topic::Settlements => &self.settlements,
+        }
+    }
+
+    /// The value for one topic, to change.
+    pub const fn get_mut(&mut self, topic: Topic) -> &mut T {
+        match topic {
+            Topic::Receipts => &mut self.receipts,
+            Topic::Ceilings => &mut self.ceilings,
+            Topic::Settlements => &mut self.settlements,
+        }
+    }
+}

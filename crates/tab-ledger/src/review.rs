@@ -1,0 +1,117 @@
+//! From a tab's receipts to its weights and its next ceiling.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tab_core::words::{Cause, Reason};
+use tab_core::{Address, Bp, Timestamp};
+use tab_scoring::{Flow, Graph, Inputs, Row, Score, model};
+
+use crate::{Body, Book, Ceiling, Message, Weight};
+
+impl Body {
+    /// What it adds to the flow between the tab and a counterparty. Payouts are no part of that.
+    pub fn flow(&self) -> Option<(Address, Flow)> {
+        let none = Flow::default();
+        match self {
+            Self::Credit(credit) if credit.att => Some((credit.cp, Flow { attested: credit.amt, ..none })),
+            Self::Credit(credit) => Some((credit.cp, Flow { unattested: credit.amt, ..none })),
+            Self::Debit(debit) => Some((debit.cp, Flow { paid: -debit.amt, ..none })),
+            Self::Repair(repair) if repair.hold.is_some() => Some((repair.cp, Flow { paid: -repair.amt, ..none })),
+            _ => None,
+        }
+    }
+}
+
+/// A tab's flows by window, for a reader that keeps them in memory.
+#[derive(Clone, Debug, Default)]
+pub struct FlowLog {
+    windows: BTreeMap<u64, BTreeMap<Address, Flow>>,
+}
+
+impl FlowLog {
+    /// Adds a message's flow, if it has one.
+    pub fn record(&mut self, message: &Message) {
+        if let Some((counterparty, flow)) = message.body.flow() {
+            self.windows.entry(message.w).or_default().entry(counterparty).or_default().add(flow);
+        }
+    }
+
+    /// The totals over a span. Windows before it are forgotten, since spans only move forward.
+    pub fn totals(&mut self, span: Range<u64>) -> BTreeMap<Address, Flow> {
+        self.windows = self.windows.split_off(&span.start);
+        let mut totals = BTreeMap::<Address, Flow>::new();
+        for (counterparty, flow) in self.windows.range(..span.end).flat_map(|(_, flows)| flows) {
+            totals.entry(*counterparty).or_default().add(*flow);
+        }
+        totals
+    }
+}
+
+/// The reasons last published for each row of a tab's revenue.
+#[derive(Clone, Debug, Default)]
+pub struct Weights {
+    why: BTreeMap<(Address, bool), Vec<Reason>>,
+    sole: BTreeMap<Address, bool>,
+}
+
+impl Weights {
+    /// Adds a `weight` message. Give them in order of `i`.
+    pub fn record(&mut self, weight: &Weight) {
+        self.sole.insert(weight.cp, weight.why.contains(&Reason::SoleCounterparty));
+        self.why.insert((weight.cp, weight.att), weight.why.clone());
+    }
+
+    /// Whether a payer's last weight says that it pays nobody else, which no other message shows.
+    pub fn is_sole(&self, payer: Address) -> bool {
+        self.sole.get(&payer).is_some_and(|sole| *sole)
+    }
+
+    /// The `weight` messages that a score calls for: one for each row whose reasons have changed.
+    pub fn changes(&self, score: &Score) -> Vec<Weight> {
+        let changed = |row: &&Row| {
+            self.why.get(&(row.payer, row.attested)) != Some(&row.why)
+                || self.is_sole(row.payer) != row.why.contains(&Reason::SoleCounterparty)
+        };
+        let message = |row: &Row| Weight {
+            cp: row.payer,
+            att: row.attested,
+            bp: row.weight(),
+            why: row.why.clone(),
+            block: row.weight() == Bp(0),
+            rev: row.revenue,
+            share: row.share,
+            model: model::NAME.to_owned(),
+        };
+        score.rows.iter().filter(changed).map(message).collect()
+    }
+}
+
+impl Book {
+    /// Weighs the flows of [`Terms::scored_windows`](crate::Terms::scored_windows).
+    ///
+    /// Ages are taken at the window's start, so that time alone changes no score within a window.
+    pub fn score(
+        &self,
+        graph: &Graph,
+        flows: &BTreeMap<Address, Flow>,
+        sole: impl Fn(Address) -> bool,
+        now: Timestamp,
+    ) -> Score {
+        Score::weigh(self.tab(), graph, flows, sole, self.terms().start_of(self.terms().window(now)))
+    }
+
+    /// The inputs that a score gives this tab.
+    pub fn inputs(&self, score: &Score) -> Inputs {
+        Inputs::new(score, self.standing(), self.terms().floor)
+    }
+
+    /// The `ceiling` message for these inputs. It shrinks at once, and grows past the floor only if
+    /// `grow` is set and the tab has just settled clean.
+    pub fn next_ceiling(&self, inputs: Inputs, grow: bool, cause: Cause) -> serde_json::Result<Ceiling> {
+        let (computed, bind) = inputs.ceiling();
+        let ceil = if grow && self.may_grow() { computed } else { computed.min(self.ceiling().max(inputs.floor)) };
+        let computed = Some(computed).filter(|computed| *computed != ceil);
+        Ok(Ceiling { ceil, computed, bind, inputs, model: model::NAME.to_owned(), hash: inputs.hash()?, cause })
+    }
+}

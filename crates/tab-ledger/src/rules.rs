@@ -1,0 +1,153 @@
+//! The six rules of a spend.
+
+use serde_json::Value;
+use tab_core::words::{Rule, Sellers};
+use tab_core::{Address, Timestamp, Usdc};
+use tab_scoring::Graph;
+
+use crate::{Book, Evidence};
+
+/// A payment that a tab asks to make.
+#[derive(Clone, Copy, Debug)]
+pub struct Purchase {
+    /// Who would be paid.
+    pub seller: Address,
+    /// How much, or `None` if that is more than an amount can hold.
+    pub price: Option<Usdc>,
+    /// The caller's own limit.
+    pub max: Option<Usdc>,
+}
+
+/// A rule that fired.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// Which.
+    pub rule: Rule,
+    /// What happened, as a sentence.
+    pub reason: String,
+    /// What the agent should do.
+    pub guidance: &'static str,
+    /// The figures compared.
+    pub evidence: Evidence,
+}
+
+impl Refusal {
+    fn new<const N: usize>(rule: Rule, reason: String, guidance: &'static str, facts: [(&str, Value); N]) -> Self {
+        Self {
+            rule,
+            reason,
+            guidance,
+            evidence: facts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+        }
+    }
+}
+
+impl Book {
+    /// Applies the rules in order, and returns the price if none fires. `held` is what is set aside already.
+    pub fn judge(&self, graph: &Graph, purchase: Purchase, held: Usdc, now: Timestamp) -> Result<Usdc, Refusal> {
+        self.check_not_frozen()?;
+        let price = self.check_per_call_cap(purchase)?;
+        self.check_cluster(graph, purchase.seller)?;
+        self.check_allowlist(purchase.seller)?;
+        self.check_window_cap(price, now)?;
+        self.check_ceiling(price, held)?;
+        Ok(price)
+    }
+
+    /// Whether enough is known of a seller to pay it: the operator listed it, or its ancestry was looked up.
+    ///
+    /// Off Hedera there is no ancestry to look up, and the allowlist rule alone decides.
+    pub fn can_vouch_for(&self, graph: &Graph, seller: Address) -> bool {
+        self.terms().allowlist.contains(&seller) || seller.hedera().is_none_or(|seller| graph.knows(seller))
+    }
+
+    /// The first rule, which needs no offer.
+    pub fn check_not_frozen(&self) -> Result<(), Refusal> {
+        if !self.terms().frozen {
+            return Ok(());
+        }
+        let reason = format!("The operator has frozen tab {}.", self.tab());
+        Err(Refusal::new(Rule::TabFrozen, reason, "Stop spending, and tell your operator.", [("frozen", true.into())]))
+    }
+
+    fn check_per_call_cap(&self, purchase: Purchase) -> Result<Usdc, Refusal> {
+        let (cap, name, guidance) = match purchase.max {
+            Some(max) if max < self.per_call_cap() => {
+                (max, "the request's max", "Buy less in one call or, if it is worth the price, raise max.")
+            }
+            _ => (
+                self.per_call_cap(),
+                "the per-call cap",
+                "Split the work into cheaper calls, or ask your operator for a higher cap.",
+            ),
+        };
+        let requested = match purchase.price {
+            Some(price) if price <= cap => return Ok(price),
+            Some(price) => price.exact(),
+            None => format!("over {}", Usdc::from_micro(i64::MAX).short()),
+        };
+        let reason = format!("The price, {requested}, is above {name}, {}.", cap.exact());
+        let evidence = [("requested", requested.into()), ("cap", cap.exact().into())];
+        Err(Refusal::new(Rule::PerCallCap, reason, guidance, evidence))
+    }
+
+    fn check_cluster(&self, graph: &Graph, seller: Address) -> Result<(), Refusal> {
+        if !seller.hedera().is_some_and(|seller| graph.in_cluster(self.tab(), seller)) {
+            return Ok(());
+        }
+        let reason = format!("Seller {seller} and this tab are linked by their funding, so they may have one owner.");
+        let evidence = [("seller", seller.to_string().into())];
+        Err(Refusal::new(Rule::ControlCluster, reason, "Buy from another seller.", evidence))
+    }
+
+    fn check_allowlist(&self, seller: Address) -> Result<(), Refusal> {
+        let terms = self.terms();
+        let guidance = match (terms.sellers, seller.hedera()) {
+            _ if terms.allowlist.contains(&seller) => return Ok(()),
+            (Sellers::Any, _) => return Ok(()),
+            (Sellers::Starter, Some(_)) if self.standing().graduated => return Ok(()),
+            (Sellers::Starter, Some(_)) => {
+                "Buy from a listed seller until the tab graduates with one clean settlement, or ask your operator to list this one."
+            }
+            (Sellers::Starter | Sellers::Listed, _) => "Ask your operator to put this seller on the allowlist.",
+        };
+        let reason = format!("Seller {seller} is not on this tab's allowlist.");
+        let evidence = [("seller", seller.to_string().into()), ("sellers", terms.sellers.as_str().into())];
+        Err(Refusal::new(Rule::SellerNotAllowlisted, reason, guidance, evidence))
+    }
+
+    fn check_window_cap(&self, price: Usdc, now: Timestamp) -> Result<(), Refusal> {
+        let window = self.terms().window(now);
+        let (taken, cap) = (self.taken_in(window), self.window_cap());
+        if taken.checked_add(price).is_some_and(|total| total <= cap) {
+            return Ok(());
+        }
+        let wait = self.terms().start_of(window + 1).secs().saturating_sub(now.secs());
+        let (requested, taken, cap) = (price.exact(), taken.exact(), cap.exact());
+        let reason = format!("This window has taken {taken}, and {requested} more would pass its cap, {cap}.");
+        let evidence = [
+            ("requested", requested.into()),
+            ("spent", taken.into()),
+            ("cap", cap.into()),
+            ("retryInSeconds", wait.into()),
+        ];
+        Err(Refusal::new(Rule::WindowCap, reason, "Wait for evidence.retryInSeconds, then try again.", evidence))
+    }
+
+    fn check_ceiling(&self, price: Usdc, held: Usdc) -> Result<(), Refusal> {
+        let available = self.available(held);
+        if price <= available {
+            return Ok(());
+        }
+        let reason = format!("The price, {}, is above what is available, {}.", price.exact(), available.exact());
+        let figures = [
+            ("requested", price),
+            ("available", available),
+            ("ceiling", self.ceiling()),
+            ("outstanding", self.outstanding()),
+            ("holds", held),
+        ];
+        let guidance = "Earn or deposit to repay the tab, or wait for a settlement, then try again.";
+        Err(Refusal::new(Rule::CeilingExceeded, reason, guidance, figures.map(|(key, sum)| (key, sum.exact().into()))))
+    }
+}
