@@ -1,0 +1,162 @@
+//! The ten verbs, over HTTP.
+
+use std::fmt;
+use std::time::Duration;
+
+use reqwest::header::LINK;
+use reqwest::{Method, RequestBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tab_core::AccountId;
+use tab_core::text::with_causes;
+use url::Url;
+
+use crate::{
+    Ceiling, Counterparty, Entry, Error, Health, Hold, Page, Paging, Quote, Settlement, SpendReply, SpendRequest, Tab,
+    Tabs,
+};
+
+/// Longer than the slowest spend that a gateway with the default limits answers.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
+
+/// A connection to one gateway. Clones share it. Calls need a Tokio runtime.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: String,
+    token: Option<String>,
+    timeout: Duration,
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("base", &self.base).finish_non_exhaustive()
+    }
+}
+
+impl Client {
+    /// A client for the gateway at `base_url`, such as `http://127.0.0.1:8402`.
+    pub fn new(base_url: &str) -> Result<Self, Error> {
+        let base = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.ok_or_else(|| {
+            Error::Setup(format!("{base_url:?} is not a gateway's URL: write it like http://127.0.0.1:8402"))
+        })?;
+        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
+        let http = http.map_err(|error| Error::Setup(with_causes(&error)))?;
+        Ok(Self { http, base: base.as_str().trim_end_matches('/').to_owned(), token: None, timeout: DEFAULT_TIMEOUT })
+    }
+
+    /// Sets the tab's bearer token, which `spend` and `quote` need.
+    #[must_use]
+    pub fn with_token(self, token: impl AsRef<str>) -> Self {
+        Self { token: Some(token.as_ref().trim().to_owned()).filter(|token| !token.is_empty()), ..self }
+    }
+
+    /// Sets how long a call may take. The default is 3 minutes. A spend goes on after its caller has given up.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Makes a request of a seller, and pays if it asks and the tab's rules allow.
+    ///
+    /// After an error for which [`Error::may_have_paid`] holds, repeat the request with the same key.
+    pub async fn spend(&self, request: &SpendRequest) -> Result<SpendReply, Error> {
+        self.write(Method::POST, "/v1/spend", request).await
+    }
+
+    /// Asks the seller's price and applies the rules, reserving and publishing nothing.
+    ///
+    /// The request is really made, without payment: a seller that asks for none will act on it.
+    pub async fn quote(&self, request: &SpendRequest) -> Result<Quote, Error> {
+        self.write(Method::POST, "/v1/quote", request).await
+    }
+
+    /// Where a tab stands.
+    pub async fn state(&self, tab: AccountId) -> Result<Tab, Error> {
+        Ok(self.read(&format!("/v1/tabs/{tab}"), &Paging::default()).await?.rows)
+    }
+
+    /// A tab's holds.
+    pub async fn holds(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Hold>>, Error> {
+        self.read(&format!("/v1/tabs/{tab}/holds"), paging).await
+    }
+
+    /// A tab's holds, debits, credits, refusals and repairs.
+    pub async fn receipts(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Entry>>, Error> {
+        self.read(&format!("/v1/tabs/{tab}/entries"), paging).await
+    }
+
+    /// A tab's payers, and what their revenue counts for.
+    pub async fn counterparties(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Counterparty>>, Error> {
+        self.read(&format!("/v1/tabs/{tab}/counterparties"), paging).await
+    }
+
+    /// A tab's ceiling, its inputs and its history.
+    pub async fn ceiling(&self, tab: AccountId) -> Result<Ceiling, Error> {
+        Ok(self.read(&format!("/v1/tabs/{tab}/ceiling"), &Paging::default()).await?.rows)
+    }
+
+    /// A tab's settlements.
+    pub async fn settlements(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Settlement>>, Error> {
+        self.read(&format!("/v1/tabs/{tab}/settlements"), paging).await
+    }
+
+    /// The gateway's tabs.
+    pub async fn tabs(&self, paging: &Paging) -> Result<Page<Tabs>, Error> {
+        self.read("/v1/tabs", paging).await
+    }
+
+    /// Whether the gateway is working, and where it publishes.
+    pub async fn health(&self) -> Result<Health, Error> {
+        Ok(self.read("/health", &Paging::default()).await?.rows)
+    }
+
+    /// Calls an operator's route with this client's token.
+    #[cfg(feature = "internal")]
+    pub async fn admin<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.write(method, &format!("/v1/admin{path}"), body).await
+    }
+
+    async fn write<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T, Error> {
+        let mut request = self.http.request(method, format!("{}{path}", self.base)).json(body);
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        Ok(self.send(request).await?.0)
+    }
+
+    async fn read<T: DeserializeOwned>(&self, path: &str, paging: &Paging) -> Result<Page<T>, Error> {
+        let (rows, after) = self.send(self.http.get(format!("{}{path}", self.base)).query(paging)).await?;
+        Ok(Page { rows, next: after.map(|after| paging.clone().after(after)) })
+    }
+
+    /// Returns the reply, and the `after` of its `Link` header.
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<(T, Option<String>), Error> {
+        let broken = |error: reqwest::Error| {
+            let unsent = error.is_connect() || error.is_builder();
+            let cause = format!("{}: {}", self.base, with_causes(&error.without_url()));
+            if unsent { Error::Unreachable(cause) } else { Error::NoReply(cause) }
+        };
+        let reply = request.timeout(self.timeout).send().await.map_err(broken)?;
+        let (status, after) = (reply.status(), next_after(&reply));
+        let bytes = reply.bytes().await.map_err(broken)?;
+        let unreadable = |error| Error::NoReply(format!("{}: status {status}, {error}", self.base));
+        if status.is_success() {
+            Ok((serde_json::from_slice(&bytes).map_err(unreadable)?, after))
+        } else {
+            Err(Error::Gateway { status: status.as_u16(), body: serde_json::from_slice(&bytes).map_err(unreadable)? })
+        }
+    }
+}
+
+fn next_after(reply: &reqwest::Response) -> Option<String> {
+    let (target, _) = reply.headers().get(LINK)?.to_str().ok()?.strip_prefix('<')?.split_once('>')?;
+    let next = reply.url().join(target).ok()?;
+    next.query_pairs().find(|(key, _)| key == "after").map(|(_, after)| after.into_owned())
+}
