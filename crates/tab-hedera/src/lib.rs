@@ -1,0 +1,48 @@
+//! Hedera as Tab uses it. This crate is internal.
+//!
+//! [`Client`] sends transactions to consensus nodes, and [`Mirror`] reads what became of them.
+//! [`HederaRail`] pays x402 `exact` offers, and [`Facilitator`] checks and settles such payments.
+//!
+//! All of them reach the outside through traits alone and spawn nothing, so they can be simulated.
+
+mod client;
+#[cfg(feature = "grpc")]
+pub mod grpc;
+mod keys;
+pub mod mirror;
+mod nodes;
+pub mod proto;
+mod running_hash;
+mod status;
+mod x402;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use client::{Client, ClientOptions, NewAccount, Receipt, SubmitError};
+#[cfg(feature = "grpc")]
+pub use grpc::GrpcNodes;
+pub use keys::{KeyError, KeyKind, PastedKey, PrivateKey, PublicKey, Signer};
+pub use mirror::{Mirror, MirrorError, MirrorOptions};
+pub use nodes::{Method, NodeError, Nodes};
+pub use running_hash::{RunningHash, running_hash};
+pub use status::Status;
+pub use x402::{Checked, Facilitator, HederaRail, Inspected, Invalid, Requirements, SettleError, inspect};
+
+/// Tinybars in one hbar.
+pub const HBAR: u64 = 100_000_000;
+/// The most bytes in one topic message.
+pub const MAX_MESSAGE_BYTES: usize = 1024;
+/// The most bytes in one signed transaction.
+pub const MAX_TRANSACTION_BYTES: usize = 6144;
+/// The most bytes in a memo.
+pub const MAX_MEMO_BYTES: usize = 100;
+/// The seconds for which a transaction may be valid.
+pub const VALID_SECONDS: std::ops::RangeInclusive<i64> = 15..=180;
+
+/// How far a valid start is set back, for nodes whose clocks are behind ours.
+const BACKDATE: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Every value locked in this crate is whole after each statement, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
