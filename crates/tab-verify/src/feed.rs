@@ -1,0 +1,91 @@
+//! The mirror's lists, a row at a time, and each topic's chain.
+
+use std::collections::VecDeque;
+
+use serde::de::DeserializeOwned;
+use tab_core::{Timestamp, TopicId};
+use tab_hedera::mirror::{Pager, TopicMessage};
+use tab_hedera::{Mirror, MirrorError, RunningHash};
+use tab_ledger::{Message, MessageError, Topic};
+
+use crate::findings::Findings;
+use crate::{Check, Error, Subject};
+
+/// Progress is reported after this many rows.
+pub(crate) const STRIDE: u64 = 100;
+
+/// A list, of which one page is in memory.
+pub(crate) struct Rows<T> {
+    pager: Pager<T>,
+    page: VecDeque<T>,
+}
+
+impl<T: DeserializeOwned> Rows<T> {
+    pub fn new(pager: Pager<T>) -> Self {
+        Self { pager, page: VecDeque::new() }
+    }
+
+    /// The row that [`take`](Self::take) gives next.
+    pub async fn peek(&mut self) -> Result<Option<&T>, MirrorError> {
+        if self.page.is_empty() {
+            self.page = self.pager.next_page().await?.unwrap_or_default().into();
+        }
+        Ok(self.page.front())
+    }
+
+    pub fn take(&mut self) -> Option<T> {
+        self.page.pop_front()
+    }
+}
+
+/// One topic, up to the cut.
+pub(crate) struct Feed {
+    pub topic: Topic,
+    pub has_submit_key: bool,
+    id: TopicId,
+    rows: Rows<TopicMessage>,
+    last: (u64, RunningHash),
+}
+
+impl Feed {
+    pub async fn open(mirror: &Mirror, topic: Topic, id: TopicId, cut: Timestamp) -> Result<Self, Error> {
+        let has_submit_key = mirror.topic(id).await?.ok_or(Error::NoTopic(topic, id))?.submit_key.is_some();
+        let mut rows = Rows::new(mirror.messages(id, 0, Some(cut)));
+        // Ids given in the wrong order are the reader's mistake, and must not accuse the gateway.
+        let first = rows.peek().await?.and_then(|row| Message::decode(&row.message).ok());
+        match first.map(|message| message.body.topic()) {
+            Some(found) if found != topic => Err(Error::WrongTopic { id, given: topic, found }),
+            _ => Ok(Self { topic, has_submit_key, id, rows, last: (0, [0; 48]) }),
+        }
+    }
+
+    /// When the next message reached consensus.
+    pub async fn next_time(&mut self) -> Result<Option<Timestamp>, MirrorError> {
+        Ok(self.rows.peek().await?.map(|row| row.consensus))
+    }
+
+    /// The message whose time [`next_time`](Self::next_time) gave, checked against the one before it.
+    pub fn take(&mut self, findings: &mut Findings) -> Option<TopicMessage> {
+        let row = self.rows.take()?;
+        let (last, hash) = std::mem::replace(&mut self.last, (row.sequence, row.running_hash));
+        let subject = Subject::message(self.topic, row.sequence);
+        if row.sequence.checked_sub(1) != Some(last) {
+            let detail = format_args!("#{} should be here, so a message was dropped or moved", last.saturating_add(1));
+            findings.violation(Check::TopicChain, subject, detail);
+        } else if row.topic != self.id || !row.follows(&hash) {
+            findings.violation(Check::TopicChain, subject, "its running hash does not follow from its bytes");
+        }
+        findings.report.counts.messages += 1;
+        Some(row)
+    }
+
+    /// Reads a message. One in a later format ends the run, since all that follows may depend on it.
+    pub fn decode(&self, row: &TopicMessage) -> Result<Result<Message, MessageError>, Error> {
+        match Message::decode(&row.message) {
+            Err(MessageError::Version(version @ 2..)) => {
+                Err(Error::Newer { topic: self.topic, sequence: row.sequence, version })
+            }
+            read => Ok(read),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A report in the making, and the line between pending and overdue.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::Value;
+use tab_core::text::printable;
+use tab_core::{AccountId, PaymentId, Timestamp};
+use tab_ledger::Topic;
+
+use crate::print::joined;
+use crate::{Check, Finding, Progress, Report, Subject, Verdict};
+
+/// Where and when a tab's message was published.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub topic: Topic,
+    pub sequence: u64,
+    pub consensus: Timestamp,
+    pub tab: AccountId,
+}
+
+impl From<Place> for Subject {
+    fn from(place: Place) -> Self {
+        Self { tab: Some(place.tab), ..Self::message(place.topic, place.sequence) }
+    }
+}
+
+impl Subject {
+    pub(crate) fn message(topic: Topic, sequence: u64) -> Self {
+        Self { topic: Some(topic), sequence: Some(sequence), ..Self::default() }
+    }
+
+    pub(crate) fn payment(id: PaymentId, place: Option<Place>) -> Self {
+        Self { transaction: Some(id), ..place.map(Self::from).unwrap_or_default() }
+    }
+}
+
+pub(crate) struct Findings {
+    pub report: Report,
+    /// The tabs with a young gap in `i` at the cut. Whatever they seem to lack may be in it.
+    pub gapped: BTreeSet<AccountId>,
+}
+
+impl Findings {
+    pub fn new(as_of: Timestamp, checks: &[Check]) -> Self {
+        Self { report: Report { as_of, checks: checks.to_vec(), ..Report::default() }, gapped: BTreeSet::new() }
+    }
+
+    pub fn progress(&self, reached: Timestamp) -> Progress {
+        Progress { counts: self.report.counts, reached, until: self.report.as_of }
+    }
+
+    pub fn violation(&mut self, check: Check, subject: impl Into<Subject>, detail: impl Display) {
+        add(&mut self.report.violations, &mut self.report.counts.violations, check, subject.into(), detail);
+    }
+
+    pub fn pending(&mut self, check: Check, subject: impl Into<Subject>, detail: impl Display) {
+        add(&mut self.report.pending, &mut self.report.counts.pending, check, subject.into(), detail);
+    }
+
+    pub fn unchecked(&mut self, check: Check, subject: impl Into<Subject>, detail: impl Display) {
+        add(&mut self.report.unchecked, &mut self.report.counts.unchecked, check, subject.into(), detail);
+    }
+
+    /// Something that a later message can put right. It is pending until `due`, and while its tab has a gap.
+    pub fn owed(&mut self, check: Check, subject: impl Into<Subject>, due: Timestamp, detail: impl Display) {
+        let subject = subject.into();
+        if self.report.as_of < due || subject.tab.is_some_and(|tab| self.gapped.contains(&tab)) {
+            self.pending(check, subject, detail);
+        } else {
+            self.violation(check, subject, detail);
+        }
+    }
+
+    pub fn into_report(self) -> Report {
+        let verdict = match (self.report.counts.violations, self.report.counts.unchecked) {
+            (0, 0) => Verdict::Valid,
+            (0, _) => Verdict::CouldNotCheck,
+            _ => Verdict::Violation,
+        };
+        Report { verdict, ..self.report }
+    }
+}
+
+fn add(list: &mut Vec<Finding>, count: &mut u64, check: Check, subject: Subject, detail: impl Display) {
+    *count += 1;
+    if list.len() < Report::MOST_LISTED {
+        // A detail can quote a message, and a line break there could forge a line of the report.
+        let detail = printable(&detail.to_string()).replace(['\n', '\t'], " ");
+        list.push(Finding { check, subject, detail });
+    }
+}
+
+/// Names each published key whose value is not the expected one.
+pub(crate) fn differences<T: Serialize>(published: &T, expected: &T) -> String {
+    let keys = |value: &T| -> BTreeMap<String, Value> {
+        serde_json::to_value(value).and_then(serde_json::from_value).unwrap_or_default()
+    };
+    let expected = keys(expected);
+    let differs = |(key, value): (String, Value)| {
+        let right = expected.get(&key).filter(|right| **right != value)?;
+        Some(format!("{key} is {value} and should be {right}"))
+    };
+    joined(keys(published).into_iter().filter_map(differs))
+}

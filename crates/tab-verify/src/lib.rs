@@ -1,0 +1,70 @@
+//! Checks a gateway's published books with nothing but a mirror node. This crate is internal.
+//!
+//! [`verify`] reads the three topics and the float's transfers as one stream, in consensus order and
+//! up to one moment. Each message goes two ways: into its tab's book, where it is compared with what
+//! the gateway should have published, and to its payment, where it is compared with what the ledger did.
+//!
+//! It reaches the outside only through the [`Mirror`](tab_hedera::Mirror) that it is given, and spawns nothing.
+
+mod ceilings;
+mod feed;
+mod findings;
+mod origins;
+mod payments;
+mod print;
+mod replay;
+mod report;
+mod tabs;
+
+use std::time::Duration;
+
+pub use ceilings::verify_ceilings;
+pub use replay::verify;
+pub use report::{CeilingLine, Check, Counts, Finding, HouseOutflow, Progress, Report, Subject, Verdict};
+use tab_core::TopicId;
+use tab_hedera::MirrorError;
+use tab_ledger::Topic;
+
+/// How long something that the gateway owes is pending before it is a violation.
+pub const PATIENCE: Duration = Duration::from_secs(600);
+/// How far a gateway's clock may run ahead of the ledger's.
+const CLOCK_LEAD: Duration = Duration::from_secs(30);
+/// Each float is one more stream to read.
+const MOST_FLOATS: usize = 16;
+
+/// Why there is no report. It says nothing about the gateway.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The mirror could not be read.
+    #[error(transparent)]
+    Mirror(#[from] MirrorError),
+    /// The mirror does not know a topic.
+    #[error("the mirror node does not know the {0} topic, {1}: check the id, the mirror's URL and the network")]
+    NoTopic(Topic, TopicId),
+    /// One id was given for two topics.
+    #[error("{0} is given for two topics: a gateway has three different ones")]
+    SameTopic(TopicId),
+    /// The ids are mixed up.
+    #[error("{id} is given as the {given} topic, but its first message belongs on the {found} topic: check the ids")]
+    WrongTopic {
+        /// The topic's id.
+        id: TopicId,
+        /// What it was given as.
+        given: Topic,
+        /// What it seems to be.
+        found: Topic,
+    },
+    /// A message is in a later format.
+    #[error("{topic} #{sequence} is of version {version}, which this program cannot read: upgrade it")]
+    Newer {
+        /// The message's topic.
+        topic: Topic,
+        /// Its sequence number.
+        sequence: u64,
+        /// Its `v`.
+        version: u64,
+    },
+    /// The gateway names more floats than are followed.
+    #[error("the gateway names more than {MOST_FLOATS} float accounts, which is the most that can be followed")]
+    TooManyFloats,
+}

@@ -1,0 +1,268 @@
+//! Money out of the float: purchases, payouts and the house's own.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use tab_core::words::Discrepancy;
+use tab_core::{Address, Network, PaymentId, Timestamp, Usdc};
+use tab_ledger::{Debit, Hold, HoldId, Repair, Settlement};
+
+use super::Transfer;
+use crate::findings::{Findings, Place};
+use crate::{Check, HouseOutflow, PATIENCE, Subject};
+
+/// The longest that a Hedera transaction is valid for.
+const PAYOUT_LIFE: Duration = Duration::from_secs(180);
+
+/// What a hold, debit, payout or repair says. `amt` is what it does, or would do, to the tab's balance.
+#[derive(Clone, Copy)]
+struct Entry {
+    place: Place,
+    cp: Address,
+    amt: Usdc,
+    hold: Option<HoldId>,
+}
+
+/// The hold or settlement that announces a payment.
+#[derive(Clone, Copy)]
+struct Notice {
+    entry: Entry,
+    /// The transfer cannot happen after this.
+    lapses: Timestamp,
+    /// Its network, if that is not Hedera.
+    net: Option<Network>,
+}
+
+#[derive(Default)]
+struct Payment {
+    notice: Option<Notice>,
+    debit: Option<Entry>,
+    repair: Option<(Entry, Discrepancy)>,
+    transfer: Option<Transfer>,
+}
+
+/// Why a payment's parts do not agree.
+struct Fault {
+    check: Check,
+    place: Place,
+    /// Until when a later message may put it right, if one can.
+    due: Option<Timestamp>,
+    detail: String,
+}
+
+impl Fault {
+    fn new(check: Check, entry: Entry, due: Option<Timestamp>, detail: String) -> Result<(), Self> {
+        Err(Self { check, place: entry.place, due, detail })
+    }
+
+    fn mismatch(entry: Entry, due: Option<Timestamp>, detail: String) -> Result<(), Self> {
+        Self::new(Check::ReceiptMatchesTransfer, entry, due, detail)
+    }
+}
+
+impl Payment {
+    fn receipts(&self) -> impl Iterator<Item = Entry> {
+        self.debit.into_iter().chain(self.repair.map(|(repair, _)| repair))
+    }
+
+    fn moved(&self) -> Usdc {
+        self.transfer.as_ref().map_or(Usdc::ZERO, |transfer| transfer.net)
+    }
+
+    fn is_finished(&self) -> bool {
+        let whole = self.transfer.is_some() && self.receipts().next().is_some();
+        whole && self.notice.is_some_and(|notice| self.check(notice).is_ok())
+    }
+
+    fn check(&self, notice: Notice) -> Result<(), Fault> {
+        let named = notice.entry;
+        let differs =
+            |entry: &Entry| (entry.place.tab, entry.cp, entry.hold) != (named.place.tab, named.cp, named.hold);
+        if let Some(entry) = self.receipts().find(differs) {
+            let Place { topic, sequence, .. } = named.place;
+            let detail = format!("its tab, payee or hold is not that of {topic} #{sequence}, whose payment it names");
+            return Fault::mismatch(entry, None, detail);
+        }
+        if let Some(transfer) = &self.transfer {
+            if transfer.at < named.place.consensus {
+                let detail = format!("the money left at {}, before this reached consensus", transfer.at);
+                return Fault::new(Check::HoldBeforePayment, named, None, detail);
+            }
+            if transfer.at > notice.lapses {
+                let detail = format!("the money left at {}, after this had lapsed", transfer.at);
+                return Fault::new(Check::HoldBeforePayment, named, None, detail);
+            }
+            if let Some(payee) = transfer.other_than(named.cp) {
+                let detail = format!("it names {} as the payee, and the money went to {payee}", named.cp);
+                return Fault::mismatch(self.debit.unwrap_or(named), None, detail);
+            }
+        }
+        match self.repair {
+            Some((repair, why)) => self.check_repair(repair, why),
+            None => self.check_unrepaired(notice),
+        }
+    }
+
+    fn check_repair(&self, repair: Entry, why: Discrepancy) -> Result<(), Fault> {
+        let (had_debit, had_transfer) = match why {
+            Discrepancy::MissingDebit => (false, true),
+            Discrepancy::MissingTransfer => (true, false),
+            Discrepancy::AmountMismatch => (true, true),
+        };
+        if had_debit && self.debit.is_none() {
+            return Fault::mismatch(repair, Some(repair.place.consensus), format!("{why} needs a debit to put right"));
+        }
+        let booked = self.receipts().fold(Usdc::ZERO, |sum, entry| sum.saturating_add(entry.amt));
+        if booked != self.moved() {
+            // No transfer is read until a `register` names the float, and that can be in the tab's gap.
+            let due = (had_transfer && self.transfer.is_none()).then_some(repair.place.consensus);
+            let detail = format!("it leaves {} booked as paid, and the float paid {}", -booked, -self.moved());
+            return Fault::mismatch(repair, due, detail);
+        }
+        if (had_debit, had_transfer) != (self.debit.is_some(), self.transfer.is_some()) {
+            return Fault::mismatch(repair, None, format!("{why} is not what was wrong"));
+        }
+        Ok(())
+    }
+
+    fn check_unrepaired(&self, notice: Notice) -> Result<(), Fault> {
+        let (due, paid) = (Some(notice.lapses + PATIENCE), -self.moved());
+        match (self.debit, &self.transfer) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => Fault::new(
+                Check::TransferHasReceipt,
+                notice.entry,
+                due,
+                format!("the float paid {paid}, with no debit"),
+            ),
+            (Some(debit), None) => {
+                Fault::mismatch(debit, due, format!("it books {} as paid, with no transfer and no repair", -debit.amt))
+            }
+            (Some(debit), Some(transfer)) if debit.amt == transfer.net => Ok(()),
+            (Some(debit), Some(transfer)) => {
+                // Only a token's fee, which goes to a third account, can surprise a gateway that books what it signs.
+                let may_be_fee = debit.amt == notice.entry.amt && transfer.parties.len() > 1;
+                let detail = format!("it books {} as paid, and the float paid {paid}", -debit.amt);
+                Fault::mismatch(debit, due.filter(|_| may_be_fee), detail)
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Outgoing {
+    open: BTreeMap<PaymentId, Box<Payment>>,
+    finished: HashSet<PaymentId>,
+}
+
+impl Outgoing {
+    /// Adds one part to a payment, or gives it back if the payment has that part already.
+    fn add<T>(&mut self, id: PaymentId, part: T, slot: impl FnOnce(&mut Payment) -> &mut Option<T>) -> Result<(), T> {
+        if self.finished.contains(&id) {
+            return Err(part);
+        }
+        let payment = self.open.entry(id).or_default();
+        match slot(payment) {
+            Some(_) => return Err(part),
+            empty => *empty = Some(part),
+        }
+        if payment.is_finished() {
+            self.open.remove(&id);
+            self.finished.insert(id);
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, id: PaymentId, notice: Notice, findings: &mut Findings) -> bool {
+        let fresh = self.add(id, notice, |payment| &mut payment.notice).is_ok();
+        if !fresh {
+            let subject = Subject::payment(id, Some(notice.entry.place));
+            findings.violation(Check::ReceiptMatchesTransfer, subject, "an earlier message names the same payment");
+        }
+        fresh
+    }
+
+    fn book(&mut self, id: PaymentId, debit: Entry, findings: &mut Findings) {
+        if self.add(id, debit, |payment| &mut payment.debit).is_err() {
+            let subject = Subject::payment(id, Some(debit.place));
+            findings.violation(Check::HoldCommittedOnce, subject, "its payment is booked already");
+        }
+    }
+
+    pub fn hold(&mut self, hold: &Hold, place: Place, findings: &mut Findings) {
+        let entry = Entry { place, cp: hold.cp, amt: -hold.amt, hold: Some(hold.hold) };
+        self.announce(hold.pay, Notice { entry, lapses: hold.exp, net: hold.net }, findings);
+    }
+
+    pub fn debit(&mut self, debit: &Debit, place: Place, findings: &mut Findings) {
+        self.book(debit.tx, Entry { place, cp: debit.cp, amt: debit.amt, hold: Some(debit.hold) }, findings);
+    }
+
+    /// A settlement both announces its payout and books it.
+    pub fn payout(&mut self, settlement: &Settlement, place: Place, findings: &mut Findings) {
+        let Some(tx) = settlement.tx else { return };
+        let entry = Entry { place, cp: place.tab.into(), amt: -settlement.paid, hold: None };
+        if self.announce(tx.into(), Notice { entry, lapses: tx.valid_start + PAYOUT_LIFE, net: None }, findings) {
+            self.book(tx.into(), entry, findings);
+        }
+    }
+
+    pub fn repair(&mut self, repair: &Repair, place: Place, findings: &mut Findings) {
+        let entry = Entry { place, cp: repair.cp, amt: repair.amt, hold: repair.hold };
+        if self.add(repair.tx, (entry, repair.why), |payment| &mut payment.repair).is_err() {
+            let subject = Subject::payment(repair.tx, Some(place));
+            findings.violation(Check::ReceiptMatchesTransfer, subject, "its payment needs no repair, or has had one");
+        }
+    }
+
+    pub fn transfer(&mut self, transfer: Transfer, findings: &mut Findings) {
+        let id = transfer.id;
+        let added =
+            if transfer.submitted { self.add(id, transfer, |payment| &mut payment.transfer) } else { Err(transfer) };
+        if let Err(transfer) = added {
+            unannounced(&transfer, findings);
+        }
+    }
+
+    pub fn finish(self, findings: &mut Findings) {
+        for (id, payment) in self.open {
+            let subject = |place| Subject::payment(id, Some(place));
+            let Some(notice) = payment.notice else {
+                payment.transfer.iter().for_each(|transfer| unannounced(transfer, findings));
+                for Entry { place, .. } in payment.receipts() {
+                    let detail = "no hold or settlement names its payment";
+                    findings.owed(Check::ReceiptMatchesTransfer, subject(place), place.consensus, detail);
+                }
+                continue;
+            };
+            if let Some(net) = notice.net {
+                let detail = format_args!("it is paid on {net}, whose transfers were not read");
+                findings.unchecked(Check::ReceiptMatchesTransfer, subject(notice.entry.place), detail);
+                continue;
+            }
+            match payment.check(notice) {
+                Err(Fault { check, place, due: Some(due), detail }) => {
+                    findings.owed(check, subject(place), due, detail)
+                }
+                Err(Fault { check, place, due: None, detail }) => findings.violation(check, subject(place), detail),
+                Ok(()) if findings.report.as_of <= notice.lapses => {
+                    let detail = format_args!("its payment can happen until {}", notice.lapses);
+                    findings.pending(Check::TransferHasReceipt, subject(notice.entry.place), detail);
+                }
+                Ok(()) => {}
+            }
+        }
+    }
+}
+
+/// An outflow that nothing names. A hold or settlement is public before its money moves, so none is on its way.
+fn unannounced(transfer: &Transfer, findings: &mut Findings) {
+    let (amount, to) = (-transfer.net, transfer.main_party().map(|(party, _)| party));
+    if transfer.house {
+        findings.report.house_outflows.push(HouseOutflow { transaction: transfer.id, at: transfer.at, amount, to });
+    } else {
+        let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
+        let detail = format_args!("the float paid {amount}{to}, and no hold or settlement names that payment");
+        findings.violation(Check::TransferHasReceipt, Subject::payment(transfer.id, None), detail);
+    }
+}
