@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# The guard and tab-evm against anvil and the official x402 packages.
+cd interop/evm
+npm ci --no-audit --no-fund
+npm run check
+npm test
+
+coproc STACK { exec node stack.mjs; }
+stack_pid=$STACK_PID
+trap 'kill "$stack_pid"' EXIT
+read -r stack <&"${STACK[0]}"
+TAB_EVM_STACK=$stack cargo test --workspace --locked --test anvil -- --ignored

@@ -1,0 +1,150 @@
+//! EIP-3009's `transferWithAuthorization`, whoever signs it.
+
+use std::time::Duration;
+
+use alloy_primitives::{Address, B256, U256, address};
+use alloy_sol_types::{SolStruct, eip712_domain, sol};
+use serde_json::{Value, json};
+use tab_core::{EvmAddress, Network, PaymentId, Timestamp};
+use tab_x402::{Declined, Offer, RailError, Ticket};
+
+/// The chain's clock may be behind ours.
+const BACKDATING: Duration = Duration::from_secs(60);
+
+sol! {
+    struct TransferWithAuthorization {
+        address from;
+        address to;
+        uint256 value;
+        uint256 validAfter;
+        uint256 validBefore;
+        bytes32 nonce;
+    }
+}
+
+/// An EVM network, with the EIP-712 domain of its USDC. A seller's word for the domain is never taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chain {
+    /// The network.
+    pub network: Network,
+    /// Its EIP-155 id.
+    pub id: u64,
+    pub(crate) usdc: Address,
+    name: &'static str,
+}
+
+impl Chain {
+    /// Base.
+    pub const BASE: Self = Self {
+        network: Network::Base,
+        id: 8453,
+        usdc: address!("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913"),
+        name: "USD Coin",
+    };
+    /// Base Sepolia.
+    pub const BASE_SEPOLIA: Self = Self {
+        network: Network::BaseSepolia,
+        id: 84532,
+        usdc: address!("0x036CbD53842c5426634e7929541eC2318f3dCF7e"),
+        name: "USDC",
+    };
+    /// Every chain.
+    pub const ALL: &[Self] = &[Self::BASE, Self::BASE_SEPOLIA];
+
+    /// The chain of an EVM network.
+    pub fn of(network: Network) -> Option<Self> {
+        Self::ALL.iter().copied().find(|chain| chain.network == network)
+    }
+
+    /// Whether an offer can be paid here with an EIP-3009 authorization.
+    pub fn check(&self, offer: &Offer) -> Result<(), Declined> {
+        if offer.network() != self.network {
+            return Err(Declined::Network(offer.network().to_string()));
+        }
+        match offer.extra("assetTransferMethod") {
+            Some(method) if method != "eip3009" => {
+                let method = tab_core::text::excerpt(&method.to_string());
+                Err(Declined::Terms(format!("its assetTransferMethod is {method}, and only \"eip3009\" is paid")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fixes a payment's nonce, which is `seed`, and its life in whole seconds.
+    pub fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, RailError> {
+        self.check(offer).map_err(|declined| RailError(format!("the offer cannot be paid: {declined}")))?;
+        let too_dear = || RailError(format!("a price of {} units is too large to pay", offer.price()));
+        let now = Timestamp::from_secs(now.secs());
+        Ok(Ticket {
+            network: self.network,
+            id: PaymentId::Nonce(seed),
+            payee: offer.payee(),
+            amount: offer.price().to_usdc().ok_or_else(too_dear)?,
+            start: now - BACKDATING,
+            deadline: now + offer.life(),
+        })
+    }
+}
+
+/// Leave for one transfer of USDC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Authorization {
+    /// Who pays.
+    pub from: EvmAddress,
+    /// Who is paid.
+    pub to: EvmAddress,
+    /// How much, in atomic units.
+    pub value: u64,
+    /// It is valid after this second.
+    pub valid_after: u64,
+    /// It is valid before this second.
+    pub valid_before: u64,
+    /// What tells it from every other.
+    pub nonce: [u8; 32],
+}
+
+impl Authorization {
+    /// The authorization that a ticket stands for.
+    pub fn of(ticket: &Ticket, from: EvmAddress) -> Result<Self, RailError> {
+        match (ticket.id, ticket.payee.evm(), u64::try_from(ticket.amount.micro())) {
+            (PaymentId::Nonce(nonce), Some(to), Ok(value)) => Ok(Self {
+                from,
+                to,
+                value,
+                valid_after: ticket.start.secs(),
+                valid_before: ticket.deadline.secs(),
+                nonce,
+            }),
+            _ => Err(RailError(format!("payment {} is not an EVM payment", ticket.id))),
+        }
+    }
+
+    /// The payload of an x402 payment, in v1 and v2 alike.
+    pub fn payload(&self, signature: &str) -> Value {
+        json!({
+            "signature": signature,
+            "authorization": {
+                "from": self.from.checksummed(),
+                "to": self.to.checksummed(),
+                "value": self.value.to_string(),
+                "validAfter": self.valid_after.to_string(),
+                "validBefore": self.valid_before.to_string(),
+                "nonce": PaymentId::Nonce(self.nonce),
+            },
+        })
+    }
+
+    pub(crate) fn signing_hash(&self, chain: Chain) -> B256 {
+        let message = TransferWithAuthorization {
+            from: self.from.0.into(),
+            to: self.to.0.into(),
+            value: U256::from(self.value),
+            validAfter: U256::from(self.valid_after),
+            validBefore: U256::from(self.valid_before),
+            nonce: self.nonce.into(),
+        };
+        let domain =
+            eip712_domain! { name: chain.name, version: "2", chain_id: chain.id, verifying_contract: chain.usdc, };
+        message.eip712_signing_hash(&domain)
+    }
+}

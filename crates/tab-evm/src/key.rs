@@ -1,0 +1,52 @@
+//! A secp256k1 key.
+
+use std::fmt;
+use std::str::FromStr;
+
+use alloy_primitives::{Address, B256};
+use k256::ecdsa::SigningKey;
+use tab_core::EvmAddress;
+
+use crate::EvmError;
+
+/// A private key. It is wiped when dropped, and no message ever shows it.
+#[derive(Clone)]
+pub struct EvmKey {
+    secret: SigningKey,
+    address: EvmAddress,
+}
+
+impl EvmKey {
+    /// The account that it controls.
+    pub fn address(&self) -> EvmAddress {
+        self.address
+    }
+
+    /// `r` and `s`, with `s` in the lower half, and the parity that recovers the key.
+    pub(crate) fn sign(&self, hash: B256) -> ([u8; 64], bool) {
+        let (signature, recovery) = self.secret.sign_prehash_recoverable(hash.as_slice());
+        (signature.to_bytes().into(), recovery.is_y_odd())
+    }
+}
+
+/// Takes 64 hex digits, with or without `0x`.
+impl FromStr for EvmKey {
+    type Err = EvmError;
+
+    fn from_str(text: &str) -> Result<Self, EvmError> {
+        let text = text.trim();
+        let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+        let mut bytes = [0; 32];
+        let secret = hex::decode_to_slice(digits, &mut bytes).ok().and_then(|()| SigningKey::from_slice(&bytes).ok());
+        let secret = secret.ok_or_else(|| EvmError("the EVM key is not a private key of 64 hex digits".to_owned()))?;
+        let point = secret.verifying_key().to_sec1_point(false);
+        let address = Address::from_raw_public_key(point.as_bytes().get(1..).unwrap_or_default());
+        Ok(Self { secret, address: EvmAddress(address.into_array()) })
+    }
+}
+
+impl fmt::Debug for EvmKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "EvmKey({})", self.address)
+    }
+}

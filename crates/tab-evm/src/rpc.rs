@@ -1,0 +1,130 @@
+//! The few JSON-RPC calls that Tab makes.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Bytes, U64, U128};
+use alloy_sol_types::{SolCall, SolEvent};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tab_core::text::excerpt;
+use tab_x402::{Request, Transport};
+use url::Url;
+
+/// Why a key cannot be used, or a chain cannot be read or written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvmError(pub String);
+
+/// A node. Its URL often holds an API key, so messages name only its host.
+#[derive(Clone)]
+pub struct Rpc {
+    transport: Arc<dyn Transport>,
+    url: Url,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Block {
+    pub(crate) number: U64,
+    pub(crate) timestamp: U64,
+    pub(crate) base_fee_per_gas: Option<U128>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Log {
+    address: Address,
+    topics: Vec<B256>,
+    data: Bytes,
+    pub(crate) block_number: U64,
+    pub(crate) transaction_hash: B256,
+}
+
+impl Log {
+    /// The event, if that is what this is and `contract` emitted it.
+    pub(crate) fn event<E: SolEvent>(&self, contract: Address) -> Option<E> {
+        (self.address == contract).then(|| E::decode_raw_log(&self.topics, &self.data).ok())?
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Receipt {
+    pub(crate) transaction_hash: B256,
+    pub(crate) status: U64,
+    pub(crate) contract_address: Option<Address>,
+    pub(crate) logs: Vec<Log>,
+}
+
+impl Rpc {
+    /// The node at `url`.
+    pub fn new(transport: Arc<dyn Transport>, url: Url) -> Self {
+        Self { transport, url }
+    }
+
+    /// The EIP-155 id of its chain.
+    pub async fn chain_id(&self) -> Result<u64, EvmError> {
+        Ok(self.ask::<U64>("eth_chainId", json!([])).await?.to())
+    }
+
+    /// Fails unless it serves that chain. Another chain would answer that nothing was ever paid or anchored.
+    pub async fn must_serve(&self, chain_id: u64) -> Result<(), EvmError> {
+        match self.chain_id().await? {
+            served if served == chain_id => Ok(()),
+            served => Err(self.error("eth_chainId", format_args!("it serves chain {served}, not {chain_id}"))),
+        }
+    }
+
+    pub(crate) async fn ask<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, EvmError> {
+        #[derive(Deserialize)]
+        struct Reply {
+            #[serde(default)]
+            result: Value,
+            error: Option<Refusal>,
+        }
+        #[derive(Deserialize)]
+        struct Refusal {
+            message: String,
+        }
+
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
+        let mut request = Request { method: Method::POST, body: body.into(), ..Request::get(self.url.clone()) };
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let response = self.transport.send(request).await.map_err(|error| self.error(method, error))?;
+        match serde_json::from_slice(&response.body) {
+            Ok(Reply { error: Some(refusal), .. }) => Err(self.error(method, excerpt(&refusal.message))),
+            Ok(Reply { result, .. }) if response.status.is_success() => {
+                serde_json::from_value(result).map_err(|error| self.error(method, excerpt(&error.to_string())))
+            }
+            _ => Err(self.error(method, format_args!("it answered {} and no JSON-RPC result", response.status))),
+        }
+    }
+
+    /// `tag` is a number or a name such as `"latest"`.
+    pub(crate) async fn block(&self, tag: impl serde::Serialize) -> Result<Block, EvmError> {
+        self.ask("eth_getBlockByNumber", json!([tag, false])).await
+    }
+
+    pub(crate) async fn receipt(&self, transaction: B256) -> Result<Option<Receipt>, EvmError> {
+        self.ask("eth_getTransactionReceipt", json!([transaction])).await
+    }
+
+    pub(crate) async fn view<C: SolCall>(&self, to: Address, call: C, block: U64) -> Result<C::Return, EvmError> {
+        let params = json!([{ "to": to, "data": Bytes::from(call.abi_encode()) }, block]);
+        let returned: Bytes = self.ask("eth_call", params).await?;
+        let absent = |_| self.error("eth_call", format_args!("there is no contract at {to} with {}", C::SIGNATURE));
+        C::abi_decode_returns(&returned).map_err(absent)
+    }
+
+    pub(crate) async fn logs(&self, of: Address, topics: [B256; 3], blocks: [u64; 2]) -> Result<Vec<Log>, EvmError> {
+        let [from, to] = blocks.map(U64::from);
+        self.ask("eth_getLogs", json!([{ "address": of, "topics": topics, "fromBlock": from, "toBlock": to }])).await
+    }
+
+    fn error(&self, method: &str, why: impl std::fmt::Display) -> EvmError {
+        EvmError(format!("{method} at {} failed: {why}", self.url.host_str().unwrap_or_default()))
+    }
+}

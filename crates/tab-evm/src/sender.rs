@@ -1,0 +1,78 @@
+//! Sending a transaction from a local key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy_primitives::{Address, B256, Bytes, U64, U128, U256, keccak256};
+use alloy_rlp::Encodable;
+use serde_json::json;
+use tab_core::EvmAddress;
+use tab_core::host::Clock;
+
+use crate::rpc::Receipt;
+use crate::{EvmError, EvmKey, Rpc};
+
+const POLL: Duration = Duration::from_millis(250);
+const MOST_POLLS: u32 = 480;
+
+/// An account that pays for its own gas.
+#[derive(Clone)]
+pub struct Sender {
+    pub(crate) rpc: Rpc,
+    key: EvmKey,
+    clock: Arc<dyn Clock>,
+}
+
+/// EIP-1559's envelope: its type byte, then the fields as an RLP list.
+fn envelope(fields: &[&dyn Encodable]) -> Vec<u8> {
+    let mut bytes = vec![2];
+    alloy_rlp::encode_list::<_, dyn Encodable>(fields, &mut bytes);
+    bytes
+}
+
+impl Sender {
+    /// Sends from `key` through `rpc`.
+    pub fn new(rpc: Rpc, key: EvmKey, clock: Arc<dyn Clock>) -> Self {
+        Self { rpc, key, clock }
+    }
+
+    /// The account.
+    pub fn address(&self) -> EvmAddress {
+        self.key.address()
+    }
+
+    /// Calls `to`, or creates a contract, and waits up to two minutes for the transaction to succeed.
+    pub(crate) async fn send(&self, chain_id: u64, to: Option<Address>, data: Vec<u8>) -> Result<Receipt, EvmError> {
+        let (rpc, from, data) = (&self.rpc, self.address(), Bytes::from(data));
+        let nonce: U64 = rpc.ask("eth_getTransactionCount", json!([from, "pending"])).await?;
+        let gas: U64 = rpc.ask("eth_estimateGas", json!([{ "from": from, "to": to, "data": data }])).await?;
+        let tip: U128 = rpc.ask("eth_maxPriorityFeePerGas", json!([])).await?;
+        let base_fee = rpc.block("latest").await?.base_fee_per_gas.unwrap_or_default();
+
+        // The margins cover a base fee and a state that move before the transaction is mined.
+        let most_fee = base_fee.saturating_add(base_fee).saturating_add(tip);
+        let gas = gas.saturating_add(gas >> 2_u8);
+        let raw = {
+            let (nonce, gas, tip, most_fee) =
+                (nonce.to::<u64>(), gas.to::<u64>(), tip.to::<u128>(), most_fee.to::<u128>());
+            let to: &[u8] = to.as_ref().map_or(&[], |to| to.as_slice());
+            let (data, value, access_list) = (data.as_ref() as &[u8], 0_u8, Vec::<u64>::new());
+            let unsigned: [&dyn Encodable; 9] =
+                [&chain_id, &nonce, &tip, &most_fee, &gas, &to, &value, &data, &access_list];
+            let (signature, odd) = self.key.sign(keccak256(envelope(&unsigned)));
+            let (r, s) = signature.split_at(32);
+            let [r, s] = [r, s].map(|half| U256::from_be_slice(half).to_be_bytes_trimmed_vec());
+            envelope(&[unsigned.as_slice(), &[&odd, &r.as_slice(), &s.as_slice()]].concat())
+        };
+        let hash = keccak256(&raw);
+        rpc.ask::<B256>("eth_sendRawTransaction", json!([Bytes::from(raw)])).await?;
+        for _ in 0..MOST_POLLS {
+            match rpc.receipt(hash).await? {
+                Some(receipt) if receipt.status == U64::ONE => return Ok(receipt),
+                Some(_) => return Err(EvmError(format!("transaction {hash} was reverted"))),
+                None => self.clock.sleep(POLL).await,
+            }
+        }
+        Err(EvmError(format!("transaction {hash} is not mined after two minutes; it may still be")))
+    }
+}

@@ -1,0 +1,69 @@
+//! The rail against a real chain. `.ci/steps/20-evm.sh` starts one and runs this.
+#![cfg(test)]
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tab_core::Network;
+use tab_core::host::{Clock, Entropy};
+use tab_evm::{Chain, EvmKey, EvmRail, Finality, Rpc};
+use tab_x402::system::{HttpOptions, HttpTransport, System};
+use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Resolution, Ticket, Transport, exchange};
+
+#[test]
+fn a_key_gives_its_address_and_never_shows_itself() {
+    let key: EvmKey = format!(" 0X{:064x}\n", 1).parse().unwrap();
+    assert_eq!(format!("{key:?}"), "EvmKey(0x7e5f4552091a69125d5dfcb7b8c2659029395bdf)");
+    for bad in ["0".repeat(64), "f".repeat(64), "5ec7e7".to_owned()] {
+        assert!(!bad.parse::<EvmKey>().unwrap_err().to_string().contains(&bad));
+    }
+    assert!(Network::ALL.iter().all(|network| Chain::of(*network).is_some() != network.is_hedera()));
+}
+
+#[tokio::test]
+#[ignore = "needs interop/evm's stack, in TAB_EVM_STACK"]
+async fn the_chain_decides_what_was_paid() {
+    let stack: Value = serde_json::from_str(&std::env::var("TAB_EVM_STACK").unwrap()).unwrap();
+    let field = |name: &str| stack[name].as_str().unwrap();
+    let web = Arc::new(HttpTransport::new(HttpOptions::default()).unwrap());
+    let rail = |chain, finality| {
+        let node = Rpc::new(web.clone(), field("rpcUrl").parse().unwrap());
+        Arc::new(EvmRail::new(chain, field("buyerKey").parse().unwrap()).with_node(node, finality)) as Arc<dyn Rail>
+    };
+    let [newest, deep] = [0, 50].map(|depth| rail(Chain::BASE_SEPOLIA, Finality::Depth(depth)));
+    let control = async |method: &str, params: Value| {
+        let mut request = Request { method: http::Method::POST, ..Request::get(field("rpcUrl").parse().unwrap()) };
+        request.body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string().into();
+        request.headers.insert("content-type", "application/json".parse().unwrap());
+        assert!(web.send(request).await.unwrap().status.is_success());
+    };
+    let sign = async || {
+        let request = Request::get(format!("{}/feed/25", field("sellerUrl")).parse().unwrap());
+        let (request, reply) = exchange::ask(&*web, request, 0).await.unwrap();
+        let challenge = Challenge::read(&reply, ChallengeLimits::default()).unwrap();
+        let (offer, rail) = challenge.choose(std::slice::from_ref(&newest)).unwrap();
+        let ticket = rail.prepare(&offer, System.now(), System.seed()).unwrap();
+        (ticket, request, rail.sign(offer, &ticket).await.unwrap())
+    };
+
+    control("anvil_mine", json!([50, 0])).await;
+    let ((paid, request, payment), (unsent, ..)) = (sign().await, sign().await);
+    assert_eq!(newest.resolve(&paid).await.unwrap(), Resolution::NotYet);
+    assert_eq!(exchange::pay(&*web, request, payment).await.unwrap().status, 200);
+    let Resolution::Paid { amount, at } = newest.resolve(&paid).await.unwrap() else { panic!("it was paid") };
+    assert!(amount.micro() == 50_000 && paid.start < at && at < paid.deadline);
+    assert_eq!(deep.resolve(&paid).await.unwrap(), Resolution::NotYet);
+    assert_eq!(newest.resolve(&unsent).await.unwrap(), Resolution::NotYet);
+
+    control("evm_mine", json!([(unsent.expiry() + Duration::from_secs(1)).secs()])).await;
+    assert_eq!(newest.resolve(&unsent).await.unwrap(), Resolution::Never);
+    assert_eq!(deep.resolve(&unsent).await.unwrap(), Resolution::NotYet);
+    control("anvil_mine", json!([50, 1])).await;
+    assert_eq!(deep.resolve(&unsent).await.unwrap(), Resolution::Never);
+    assert_eq!(deep.resolve(&paid).await.unwrap(), Resolution::Paid { amount, at });
+
+    // Asked about another chain's payment, this node would say that it never happened.
+    let on_base = Ticket { network: Network::Base, ..paid };
+    assert!(rail(Chain::BASE, Finality::Depth(0)).resolve(&on_base).await.unwrap_err().0.contains("chain 84532"));
+}

@@ -1,0 +1,192 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use tab_core::{EvmAddress, TopicId, Usdc};
+use tab_guard::Payee;
+use url::Url;
+
+use crate::place::Place;
+
+/// An allowlist, a rolling budget and a hash-chained record, for an agent that has its own wallet
+#[derive(Parser)]
+#[command(name = "keeperhub-tab", version)]
+pub(crate) struct Cli {
+    /// The folder of the guard's state [default: TAB_HOME, or ~/.tab]
+    #[arg(long, global = true, value_name = "FOLDER")]
+    pub(crate) home: Option<PathBuf>,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Set the policy and register the hook with Claude Code. Run again, it keeps the list, the log and the spending
+    Init(Init),
+    /// Add payees to the allowlist
+    Allow(Addresses),
+    /// Take payees off the allowlist
+    Revoke(Addresses),
+    /// Show the budget, the list, the log's head and whether the hook runs
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Refuse every payment until `resume`
+    Pause,
+    /// End a pause
+    Resume,
+    /// Show the newest records
+    Log {
+        /// How many
+        #[arg(short = 'n', long, default_value_t = 20)]
+        limit: usize,
+        /// Print them as NDJSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check the log's chain, decisions and anchors. Exits 0 if sound, 1 if not, 3 if it could not be checked
+    Verify(Verify),
+    /// Commit the log's head to a chain
+    Anchor {
+        /// Keep running, and commit after every 50 decisions or 5 minutes
+        #[arg(long)]
+        watch: bool,
+        #[command(subcommand)]
+        setup: Option<AnchorSetup>,
+    },
+    /// Fetch a URL, and pay its x402 price if the guard allows it. Exits 2 if it does not
+    #[command(after_help = PAYERS)]
+    Fetch(Fetch),
+    /// Run a command whose KeeperHub wallet signs through the guard's proxy
+    Run {
+        /// KeeperHub's API [default: KEEPERHUB_API_URL, or the public one]
+        #[arg(long, value_name = "URL")]
+        upstream: Option<Url>,
+        /// The command and its arguments
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Run the proxy alone, and print its URL
+    Proxy {
+        /// Its port on 127.0.0.1 [default: the one that `init` chose, or any]
+        #[arg(long)]
+        port: Option<u16>,
+        /// KeeperHub's API [default: KEEPERHUB_API_URL, or the public one]
+        #[arg(long, value_name = "URL")]
+        upstream: Option<Url>,
+        /// Start it in the background as `init` set it up, unless it is running, and print nothing
+        #[arg(long, conflicts_with_all = ["port", "upstream"])]
+        detach: bool,
+    },
+    /// Answer one of Claude Code's hook events, given on standard input
+    Hook,
+    /// Take the hook and the proxy out of Claude Code's settings. The config and the log stay
+    Uninstall,
+}
+
+const PAYERS: &str = "\
+Payers, tried in this order:
+  TAB_EVM_KEY                          a private key, for Base and Base Sepolia
+  TAB_HEDERA_ACCOUNT, TAB_HEDERA_KEY   an account and its key, on TAB_HEDERA_NETWORK (testnet or mainnet)
+  ~/.keeperhub/wallet.json             KeeperHub's wallet, for KeeperHub's workflows";
+
+#[derive(Args)]
+pub(crate) struct Init {
+    /// Who may be paid: EVM addresses, Hedera accounts or base58 addresses
+    #[arg(value_name = "ADDRESS", value_parser = Payee::parse_typed)]
+    pub(crate) addresses: Vec<Payee>,
+    /// The most dollars to spend in one window. The first run needs it
+    #[arg(long, value_name = "USD", value_parser = Usdc::parse_typed, allow_negative_numbers = true)]
+    pub(crate) cap: Option<Usdc>,
+    /// The length of the rolling window, such as 90m or 7d [default: 24h]
+    #[arg(long, value_parser = humantime::parse_duration)]
+    pub(crate) window: Option<Duration>,
+    /// Route KeeperHub's wallet through the proxy [default: if there is a wallet]
+    #[arg(long, conflicts_with = "no_proxy")]
+    pub(crate) proxy: bool,
+    /// Do not route KeeperHub's wallet through the proxy
+    #[arg(long)]
+    pub(crate) no_proxy: bool,
+    /// Claude Code's settings [default: ~/.claude/settings.json]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) settings: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Addresses {
+    /// EVM addresses, Hedera accounts or base58 addresses
+    #[arg(required = true, value_name = "ADDRESS", value_parser = Payee::parse_typed)]
+    pub(crate) addresses: Vec<Payee>,
+}
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// The log [default: the guard's own]
+    pub(crate) file: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// The place of the log's anchors, as its owner's `anchor` prints it [default: the config's]
+    #[arg(long, value_name = "PLACE", requires = "url")]
+    pub(crate) anchors: Option<Place>,
+    /// The JSON-RPC or mirror node to read anchors from [default: the config's]
+    #[arg(long)]
+    pub(crate) url: Option<Url>,
+    /// Check only the chain and the decisions, which a rewritten log also passes
+    #[arg(long, conflicts_with_all = ["anchors", "url"])]
+    pub(crate) no_anchors: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum AnchorSetup {
+    /// Deploy the anchor contract with TAB_EVM_KEY, and anchor there from now on
+    Deploy {
+        /// The chain's JSON-RPC node
+        #[arg(long, value_name = "URL")]
+        rpc: Url,
+    },
+    /// Anchor in a contract or topic from now on
+    #[command(subcommand)]
+    Use(Sink),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Sink {
+    /// A deployed anchor contract, with TAB_EVM_KEY or through KeeperHub
+    Contract {
+        /// Its address
+        #[arg(value_parser = EvmAddress::parse_typed)]
+        address: EvmAddress,
+        /// The chain's JSON-RPC node
+        #[arg(long, value_name = "URL")]
+        rpc: Url,
+        /// Send through KeeperHub's direct execution, with KEEPERHUB_API_KEY, from this wallet of yours there
+        #[arg(long, value_name = "WALLET", value_parser = EvmAddress::parse_typed)]
+        keeperhub: Option<EvmAddress>,
+    },
+    /// A Hedera topic, with TAB_HEDERA_ACCOUNT and TAB_HEDERA_KEY on TAB_HEDERA_NETWORK
+    Topic {
+        /// Its id [default: a new topic]
+        id: Option<TopicId>,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Fetch {
+    /// What to fetch
+    pub(crate) url: Url,
+    /// The method [default: GET, or POST with --data]
+    #[arg(short = 'X', long, value_parser = |method: &str| method.to_ascii_uppercase().parse::<http::Method>())]
+    pub(crate) method: Option<http::Method>,
+    /// A header, as `Name: value`
+    #[arg(short = 'H', long = "header", value_name = "HEADER")]
+    pub(crate) headers: Vec<String>,
+    /// The body, or @FILE. It is sent as JSON unless a header says otherwise
+    #[arg(short, long)]
+    pub(crate) data: Option<String>,
+}

@@ -1,0 +1,62 @@
+//! `log`.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use tab_guard::{Kind, Record, Terms, Verdict, format_usd};
+
+use super::status::window_in_words;
+use crate::home::Home;
+use crate::output;
+
+/// The end of the year 9999, past which a date cannot be written.
+const LATEST: u64 = 253_402_300_799_000;
+
+pub(super) fn run(home: &Home, limit: usize, json: bool) -> Result<()> {
+    home.config()?;
+    let mut records = Vec::new();
+    home.recorder()?.read_back(|record| {
+        records.push(record);
+        records.len() < limit
+    })?;
+    for record in records.iter().take(limit).rev() {
+        if json {
+            output::json(record)?;
+        } else {
+            let at = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(record.at.min(LATEST)));
+            // A line break in a tool's name must not pass for another record.
+            say!("{:>5}  {at}  {}", record.seq, describe(record).replace('\n', "\\n").trim_end())?;
+        }
+    }
+    Ok(())
+}
+
+fn describe(record: &Record) -> String {
+    let text = |field: &Option<String>| field.clone().unwrap_or_default();
+    let amount = record.amount.as_ref().map_or_else(|| "?".to_owned(), format_usd);
+    let payee = record.pay_to.as_ref().map_or_else(|| "?".to_owned(), ToString::to_string);
+    let (label, note) = match (record.kind, &record.policy) {
+        (Kind::Policy, Some(terms)) => return format!("policy   {}", describe_terms(terms)),
+        (Kind::Anchor, _) => {
+            return format!("anchor   record {} in {}", record.count.unwrap_or(0), text(&record.tx_hash));
+        }
+        (Kind::Release, _) => ("release", format!("of record {}", record.of.unwrap_or(0))),
+        (Kind::Count, _) => ("count", format!("of record {}", record.of.unwrap_or(0))),
+        _ => {
+            let uncounted = (record.counted == Some(false)).then(|| "(not counted here)".to_owned());
+            let notes = [record.reason.clone(), record.host.clone().or(record.tool.clone()), uncounted];
+            (record.decision.map_or("?", Verdict::as_str), notes.into_iter().flatten().collect::<Vec<_>>().join("  "))
+        }
+    };
+    format!("{label:<8} {amount:>9} to {payee}  {note}")
+}
+
+fn describe_terms(terms: &Terms) -> String {
+    let budget = terms.cap.as_ref().zip(terms.window_ms);
+    let parts = [
+        budget.map(|(cap, window)| format!("{} in any {}", format_usd(cap), window_in_words(window))),
+        terms.allow.as_ref().map(|allow| format!("{} on the allowlist", allow.len())),
+        terms.paused.then(|| "paused".to_owned()),
+    ];
+    parts.into_iter().flatten().chain(terms.policies.iter().cloned()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,64 @@
+//! Every command but `hook`.
+
+mod anchor;
+mod child;
+mod fetch;
+mod install;
+mod keys;
+mod log;
+mod policy;
+mod proxy;
+mod status;
+mod verify;
+
+use std::ffi::OsString;
+use std::io;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::Program;
+use crate::args::{Cli, Command};
+use crate::home::Home;
+
+pub(crate) fn run(program: &Program<'_>, args: &[OsString]) -> u8 {
+    let matches = Cli::command().bin_name(program.name).no_binary_name(true).try_get_matches_from(args);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(usage) => return usage.print().map_or(1, |()| if usage.use_stderr() { 2 } else { 0 }),
+    };
+    dispatch(program, cli).unwrap_or_else(|error| {
+        // A reader such as `head` has simply seen enough.
+        if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            warn!("{}: {error:#}", program.name);
+        }
+        1
+    })
+}
+
+fn dispatch(program: &Program<'_>, cli: Cli) -> Result<u8> {
+    let home = || Home::find(program.name, cli.home.clone());
+    match cli.command {
+        Command::Hook => return Ok(crate::hook::run(program.name, cli.home)),
+        Command::Verify(args) => return verify::run(home(), &args),
+        Command::Fetch(args) => return block_on(fetch::run(&home()?, args)),
+        Command::Run { upstream, command } => return block_on(proxy::around(&home()?, upstream, &command)),
+        Command::Init(args) => install::init(program, &home()?, args),
+        Command::Uninstall => install::uninstall(&home()?),
+        Command::Allow(args) => policy::allow(&home()?, &args.addresses),
+        Command::Revoke(args) => policy::revoke(&home()?, &args.addresses),
+        Command::Pause => policy::pause(&home()?),
+        Command::Resume => policy::resume(&home()?),
+        Command::Status { json } => status::run(&home()?, json),
+        Command::Log { limit, json } => log::run(&home()?, limit, json),
+        Command::Anchor { watch, setup } => block_on(anchor::run(&home()?, setup, watch)),
+        Command::Proxy { detach: true, .. } => proxy::detach(program, &home()?),
+        Command::Proxy { port, upstream, .. } => block_on(proxy::alone(&home()?, port, upstream)),
+    }
+    .map(|()| 0)
+}
+
+/// Only the commands that use the network start a runtime.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

@@ -1,0 +1,60 @@
+//! The guard's commands, behind both `tab guard` and `keeperhub-tab`. This crate is internal.
+
+/// Prints a line that may hold other people's text.
+macro_rules! say {
+    ($($format:tt)*) => {
+        $crate::output::line(std::io::stdout(), &format!($($format)*))
+    };
+}
+
+/// Prints a line on standard error, where a failure to print has nowhere to go.
+macro_rules! warn {
+    ($($format:tt)*) => {
+        drop($crate::output::line(std::io::stderr(), &format!($($format)*)))
+    };
+}
+
+mod args;
+mod commands;
+pub mod config;
+pub mod home;
+mod hook;
+mod link;
+mod output;
+mod place;
+pub mod settings;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// The command that is running.
+pub struct Program<'a> {
+    /// What its user types: `keeperhub-tab` or `tab guard`.
+    pub name: &'a str,
+    /// The binary that answers to that name, if it is not this process's own.
+    pub binary: Option<PathBuf>,
+}
+
+/// Runs a command and returns its exit code. `args` are those after `program`, which is `keeperhub-tab` or `tab guard`.
+///
+/// Call it outside any async runtime, and before any other work: `hook` runs for every tool call of an agent.
+pub fn run(program: &str, args: impl IntoIterator<Item = OsString>) -> u8 {
+    Program { name: program, binary: None }.run(args)
+}
+
+impl Program<'_> {
+    /// Runs a command, like [`run`].
+    pub fn run(&self, args: impl IntoIterator<Item = OsString>) -> u8 {
+        match args.into_iter().collect::<Vec<_>>().as_slice() {
+            [hook] if hook == "hook" => hook::run(self.name, None),
+            [hook, flag, home] if hook == "hook" && flag == "--home" => hook::run(self.name, Some(home.into())),
+            args => commands::run(self, args),
+        }
+    }
+
+    /// The binary, and the arguments that lead to the guard's commands in it.
+    fn invocation(&self) -> std::io::Result<(PathBuf, Vec<&str>)> {
+        let binary = self.binary.clone().map_or_else(std::env::current_exe, Ok)?;
+        Ok((binary, self.name.split(' ').skip(1).collect()))
+    }
+}

@@ -1,0 +1,42 @@
+//! Committing the log's head where its owner cannot rewrite it.
+
+mod auto;
+#[cfg(feature = "evm")]
+mod contract;
+
+pub use auto::{AutoAnchor, Running};
+#[cfg(feature = "evm")]
+pub use contract::{ContractAnchors, ContractSink};
+use serde::{Deserialize, Serialize};
+use tab_core::host::BoxFuture;
+
+use crate::{Hash, Result};
+
+/// A commitment that a log's record number `count` has the hash `head`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// The record's hash.
+    pub head: Hash,
+    /// How many records it covers.
+    pub count: u64,
+}
+
+/// Where anchors go.
+pub trait AnchorSink: Send + Sync {
+    /// Commits a head, and returns the transaction's hash or id once it is confirmed.
+    fn anchor(&self, head: Hash, count: u64) -> BoxFuture<'_, Result<String>>;
+
+    /// Where that is, for the log's note of an anchor. It must hold no secret.
+    fn place(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Where anchors are read back from.
+pub trait AnchorSource: Send + Sync {
+    /// Every anchor of one log. A partial answer must be an error.
+    fn anchors(&self) -> BoxFuture<'_, Result<Vec<Anchor>>>;
+
+    /// Where that is, in the words of the sink that writes there.
+    fn place(&self) -> String;
+}

@@ -1,0 +1,226 @@
+//! The guard for code that fires no hook: it buys over x402 itself.
+
+use std::sync::Arc;
+
+use http::StatusCode;
+use tab_core::host::{BoxFuture, Clock, Entropy};
+use tab_x402::system::System;
+use tab_x402::{
+    Challenge, ChallengeLimits, Declined, Offer, Payment, Rail, Request, Response, Transport, Unevaluable, exchange,
+};
+use url::Url;
+
+use crate::error::contained;
+use crate::{Decision, Error, Guard, Mode, Record, Result, Ruling, ToolCall, Verdict, reason, web};
+
+const MOST_REDIRECTS: usize = 5;
+
+/// Something that can sign a payment.
+pub trait Payer: Send + Sync {
+    /// Whether it can pay this offer from this URL.
+    fn check(&self, offer: &Offer, url: &Url) -> Result<(), Declined>;
+
+    /// Signs that very offer.
+    fn sign<'a>(&'a self, offer: Offer, url: &'a Url) -> BoxFuture<'a, Result<Payment, SignError>>;
+}
+
+/// Why a [`Payer`] gave no payment.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SignError {
+    /// Nothing was signed, so the headroom comes back.
+    #[error("{0}")]
+    Unsigned(String),
+    /// Something may have been signed, so the amount stays counted.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+/// A [`Payer`] that holds its own key.
+#[derive(Clone)]
+pub struct LocalPayer(pub(crate) Vec<Arc<dyn Rail>>);
+
+impl LocalPayer {
+    /// Pays on Base and Base Sepolia, with a private key in hex.
+    #[cfg(feature = "evm")]
+    pub fn evm(key: &str) -> Result<Self> {
+        let key: tab_evm::EvmKey = key.parse().map_err(Error::other)?;
+        let rail = |chain: &tab_evm::Chain| Arc::new(tab_evm::EvmRail::new(*chain, key.clone())) as Arc<dyn Rail>;
+        Ok(Self(tab_evm::Chain::ALL.iter().map(rail).collect()))
+    }
+
+    fn rail(&self, offer: &Offer) -> Result<&dyn Rail, Declined> {
+        let rail = self.0.iter().find(|rail| rail.network() == offer.network());
+        rail.map(AsRef::as_ref).ok_or_else(|| Declined::Network(offer.network().to_string()))
+    }
+}
+
+impl Payer for LocalPayer {
+    fn check(&self, offer: &Offer, _: &Url) -> Result<(), Declined> {
+        let rail = self.rail(offer)?;
+        if offer.payee() == rail.payer() {
+            return Err(Declined::Terms(format!("its payee {} is the payer", offer.payee())));
+        }
+        rail.check(offer)
+    }
+
+    fn sign<'a>(&'a self, offer: Offer, _: &'a Url) -> BoxFuture<'a, Result<Payment, SignError>> {
+        Box::pin(async move {
+            let rail = self.rail(&offer).map_err(|declined| SignError::Unsigned(declined.to_string()))?;
+            let ticket = rail.prepare(&offer, System.now(), System.seed()).map_err(|e| SignError::Unsigned(e.0))?;
+            rail.sign(offer, &ticket).await.map_err(|error| SignError::Unsigned(error.0))
+        })
+    }
+}
+
+/// Puts an ask to a person. A closure from `&Ruling` to `bool` is one.
+pub trait Approver: Send + Sync {
+    /// Whether the payment may go ahead. An error is a no.
+    fn approve<'a>(&'a self, ask: &'a Ruling) -> BoxFuture<'a, Result<bool>>;
+}
+
+impl<F: Fn(&Ruling) -> bool + Send + Sync> Approver for F {
+    fn approve<'a>(&'a self, ask: &'a Ruling) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move { Ok(self(ask)) })
+    }
+}
+
+/// The guard's refusal of a purchase. Nothing was signed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}: {message}")]
+#[non_exhaustive]
+pub struct PaymentRefused {
+    /// The reason code.
+    pub reason: String,
+    /// The URL that asked for payment.
+    pub url: Url,
+    /// The refusal in words.
+    pub message: String,
+}
+
+/// Why a purchase has no reply.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FetchError {
+    /// The guard refused it.
+    #[error(transparent)]
+    Refused(Box<PaymentRefused>),
+    /// It failed before anything was signed.
+    #[error("{0}; nothing was paid")]
+    Unpaid(Error),
+    /// It failed once a payment may have been signed. The seller may take it, so it stays counted.
+    #[error("{0}; the payment may still be taken, and stays counted")]
+    MaybePaid(Error),
+}
+
+/// A seller's reply.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Fetched {
+    /// The reply. After a payment, even a 402 or a 500 does not prove that nothing was paid.
+    pub response: Response,
+    /// The record of the payment that was sent, if the seller asked for one.
+    pub payment: Option<Record>,
+}
+
+/// An HTTP client that pays an x402 offer only if the guard allows it.
+pub struct GovernedSigner {
+    guard: Guard,
+    payers: Vec<Arc<dyn Payer>>,
+    approver: Option<Box<dyn Approver>>,
+    transport: Arc<dyn Transport>,
+}
+
+impl GovernedSigner {
+    /// Pays through `payer`. It needs a Tokio runtime, unless it is given another transport.
+    pub fn new(guard: Guard, payer: Arc<dyn Payer>) -> Result<Self> {
+        Ok(Self { guard, payers: vec![payer], approver: None, transport: web::transport()? })
+    }
+
+    /// Adds a payer, for offers that the earlier ones cannot pay.
+    #[must_use]
+    pub fn with_payer(mut self, payer: Arc<dyn Payer>) -> Self {
+        self.payers.push(payer);
+        self
+    }
+
+    /// Puts asks to `approver`. Without one, an ask is refused.
+    #[must_use]
+    pub fn with_approver(self, approver: impl Approver + 'static) -> Self {
+        Self { approver: Some(Box::new(approver)), ..self }
+    }
+
+    /// Sends requests through `transport`.
+    #[must_use]
+    pub fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
+        Self { transport, ..self }
+    }
+
+    /// Sends a request. On a 402 it rules on the cheapest offer that it can pay, and pays that offer, once.
+    pub async fn fetch(&self, request: Request) -> Result<Fetched, FetchError> {
+        let asked = exchange::ask(&*self.transport, request, MOST_REDIRECTS).await;
+        let (request, response) = asked.map_err(|error| FetchError::Unpaid(error.into()))?;
+        if response.status != StatusCode::PAYMENT_REQUIRED {
+            return Ok(Fetched { response, payment: None });
+        }
+        let url = &request.url;
+        let challenge = Challenge::read(&response, ChallengeLimits::default());
+        let (offer, payer) = match challenge.and_then(|all| all.choose_by(|offer| self.payer_for(offer, url))) {
+            Ok(choice) => choice,
+            Err(why) => return Err(refused(self.refuse_challenge(&why, url).await, url)),
+        };
+        let ruling = self.authorize(&ToolCall::for_offer(&offer, url)).await;
+        if ruling.decision != Decision::Allow {
+            return Err(refused(ruling, url));
+        }
+        let payment = match payer.sign(offer, url).await {
+            Ok(payment) => payment,
+            Err(SignError::Unknown(why)) => return Err(FetchError::MaybePaid(Error::Other(why))),
+            Err(SignError::Unsigned(why)) => {
+                let kept = self.guard.release(ruling).await.err().map(|e| format!(" (it stays counted: {e})"));
+                return Err(FetchError::Unpaid(Error::Other(why + &kept.unwrap_or_default())));
+            }
+        };
+        let paid = exchange::pay(&*self.transport, request, payment).await;
+        Ok(Fetched { response: paid.map_err(|error| FetchError::MaybePaid(error.into()))?, payment: ruling.record })
+    }
+
+    /// Of the payers' objections, the most particular is reported.
+    fn payer_for(&self, offer: &Offer, url: &Url) -> Result<&dyn Payer, Declined> {
+        let mut objection = Declined::Network(offer.network().to_string());
+        for payer in &self.payers {
+            match payer.check(offer, url) {
+                Ok(()) => return Ok(&**payer),
+                Err(Declined::Network(_)) => {}
+                Err(declined) => objection = declined,
+            }
+        }
+        Err(objection)
+    }
+
+    async fn refuse_challenge(&self, why: &Unevaluable, url: &Url) -> Ruling {
+        let reason = match why {
+            Unevaluable::Offers(all) if all.iter().all(|declined| matches!(declined, Declined::Asset(_))) => {
+                reason::ASSET_NOT_SUPPORTED
+            }
+            _ => reason::CHALLENGE_UNEVALUABLE,
+        };
+        self.guard.refuse(&ToolCall::to_seller(url, &serde_json::Value::Null), reason, why.to_string()).await
+    }
+
+    async fn authorize(&self, call: &ToolCall) -> Ruling {
+        let ruling = self.guard.rule(call, Mode::default().refuse_asks(self.approver.is_none())).await;
+        let Some(approver) = self.approver.as_ref().filter(|_| ruling.decision.verdict() == Verdict::Ask) else {
+            return ruling;
+        };
+        match contained(|| approver.approve(&ruling)).await {
+            // The ask held no headroom, and others may have spent it while the person thought.
+            Ok(true) => self.guard.rule(call, Mode::default().approved()).await,
+            Ok(false) | Err(_) => ruling,
+        }
+    }
+}
+
+fn refused(ruling: Ruling, url: &Url) -> FetchError {
+    let reason = ruling.decision.reason().unwrap_or(reason::ASK_REQUIRED).to_owned();
+    FetchError::Refused(Box::new(PaymentRefused { reason, url: url.clone(), message: ruling.message }))
+}
