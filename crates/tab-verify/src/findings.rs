@@ -10,7 +10,7 @@ use tab_core::{AccountId, PaymentId, Timestamp};
 use tab_ledger::Topic;
 
 use crate::print::joined;
-use crate::{Check, Finding, Progress, Report, Subject, Verdict};
+use crate::{Check, Finding, PATIENCE, Progress, Report, Subject, Verdict};
 
 /// Where and when a tab's message was published.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +39,7 @@ impl Subject {
 
 pub(crate) struct Findings {
     pub report: Report,
-    /// The tabs with a young gap in `i` at the cut. Whatever they seem to lack may be in it.
+    /// The tabs with a gap in `i` at the cut.
     pub gapped: BTreeSet<AccountId>,
 }
 
@@ -64,14 +64,18 @@ impl Findings {
         add(&mut self.report.unchecked, &mut self.report.counts.unchecked, check, subject.into(), detail);
     }
 
-    /// Something that a later message can put right. It is pending until `due`, and while its tab has a gap.
+    /// Something that a later message can put right. It is pending until `due`.
     pub fn owed(&mut self, check: Check, subject: impl Into<Subject>, due: Timestamp, detail: impl Display) {
-        let subject = subject.into();
-        if self.report.as_of < due || subject.tab.is_some_and(|tab| self.gapped.contains(&tab)) {
-            self.pending(check, subject, detail);
+        if self.report.as_of < due {
+            self.pending(check, subject, detail)
         } else {
-            self.violation(check, subject, detail);
+            self.violation(check, subject, detail)
         }
+    }
+
+    /// When a message is at fault for lacking an earlier one of its tab: at once, unless that may be in a gap.
+    pub fn due_for_earlier(&self, place: Place) -> Timestamp {
+        if self.gapped.contains(&place.tab) { place.consensus + PATIENCE } else { place.consensus }
     }
 
     pub fn into_report(self) -> Report {

@@ -82,10 +82,11 @@ impl Incoming {
     }
 
     pub fn finish(self, tabs: &Tabs, findings: &mut Findings) {
-        // A credit is taken from the ledger's record, so its transfer is never still to come.
+        // A credit is taken from the ledger's record, so only the `register` that names the float can be still to come.
         for (id, Booked { credit, place, .. }) in self.without_transfer {
             let detail = format_args!("it credits {}, and no such transfer reached the float", credit.amt);
-            findings.owed(Check::ReceiptMatchesTransfer, Subject::payment(id, Some(place)), place.consensus, detail);
+            let due = findings.due_for_earlier(place);
+            findings.owed(Check::ReceiptMatchesTransfer, Subject::payment(id, Some(place)), due, detail);
         }
         for (id, Inflow { transfer, depositor }) in self.without_credit {
             if depositor.is_some() {

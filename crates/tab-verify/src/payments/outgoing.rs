@@ -45,18 +45,26 @@ struct Payment {
 struct Fault {
     check: Check,
     place: Place,
-    /// Until when a later message may put it right, if one can.
-    due: Option<Timestamp>,
+    remedy: Remedy,
     detail: String,
 }
 
+/// What could still put a fault right.
+enum Remedy {
+    Nothing,
+    /// A message of the same tab that consensus has yet to deliver.
+    Earlier,
+    /// A debit or a repair, by this time.
+    Later(Timestamp),
+}
+
 impl Fault {
-    fn new(check: Check, entry: Entry, due: Option<Timestamp>, detail: String) -> Result<(), Self> {
-        Err(Self { check, place: entry.place, due, detail })
+    fn new(check: Check, entry: Entry, remedy: Remedy, detail: String) -> Result<(), Self> {
+        Err(Self { check, place: entry.place, remedy, detail })
     }
 
-    fn mismatch(entry: Entry, due: Option<Timestamp>, detail: String) -> Result<(), Self> {
-        Self::new(Check::ReceiptMatchesTransfer, entry, due, detail)
+    fn mismatch(entry: Entry, remedy: Remedy, detail: String) -> Result<(), Self> {
+        Self::new(Check::ReceiptMatchesTransfer, entry, remedy, detail)
     }
 }
 
@@ -81,20 +89,20 @@ impl Payment {
         if let Some(entry) = self.receipts().find(differs) {
             let Place { topic, sequence, .. } = named.place;
             let detail = format!("its tab, payee or hold is not that of {topic} #{sequence}, whose payment it names");
-            return Fault::mismatch(entry, None, detail);
+            return Fault::mismatch(entry, Remedy::Nothing, detail);
         }
         if let Some(transfer) = &self.transfer {
             if transfer.at < named.place.consensus {
                 let detail = format!("the money left at {}, before this reached consensus", transfer.at);
-                return Fault::new(Check::HoldBeforePayment, named, None, detail);
+                return Fault::new(Check::HoldBeforePayment, named, Remedy::Nothing, detail);
             }
             if transfer.at > notice.lapses {
                 let detail = format!("the money left at {}, after this had lapsed", transfer.at);
-                return Fault::new(Check::HoldBeforePayment, named, None, detail);
+                return Fault::new(Check::HoldBeforePayment, named, Remedy::Nothing, detail);
             }
             if let Some(payee) = transfer.other_than(named.cp) {
                 let detail = format!("it names {} as the payee, and the money went to {payee}", named.cp);
-                return Fault::mismatch(self.debit.unwrap_or(named), None, detail);
+                return Fault::mismatch(self.debit.unwrap_or(named), Remedy::Nothing, detail);
             }
         }
         match self.repair {
@@ -110,40 +118,42 @@ impl Payment {
             Discrepancy::AmountMismatch => (true, true),
         };
         if had_debit && self.debit.is_none() {
-            return Fault::mismatch(repair, Some(repair.place.consensus), format!("{why} needs a debit to put right"));
+            return Fault::mismatch(repair, Remedy::Earlier, format!("{why} needs a debit to put right"));
         }
         let booked = self.receipts().fold(Usdc::ZERO, |sum, entry| sum.saturating_add(entry.amt));
         if booked != self.moved() {
             // No transfer is read until a `register` names the float, and that can be in the tab's gap.
-            let due = (had_transfer && self.transfer.is_none()).then_some(repair.place.consensus);
+            let remedy = if had_transfer && self.transfer.is_none() { Remedy::Earlier } else { Remedy::Nothing };
             let detail = format!("it leaves {} booked as paid, and the float paid {}", -booked, -self.moved());
-            return Fault::mismatch(repair, due, detail);
+            return Fault::mismatch(repair, remedy, detail);
         }
         if (had_debit, had_transfer) != (self.debit.is_some(), self.transfer.is_some()) {
-            return Fault::mismatch(repair, None, format!("{why} is not what was wrong"));
+            return Fault::mismatch(repair, Remedy::Nothing, format!("{why} is not what was wrong"));
         }
         Ok(())
     }
 
     fn check_unrepaired(&self, notice: Notice) -> Result<(), Fault> {
-        let (due, paid) = (Some(notice.lapses + PATIENCE), -self.moved());
+        let (later, paid) = (Remedy::Later(notice.lapses + PATIENCE), -self.moved());
         match (self.debit, &self.transfer) {
             (None, None) => Ok(()),
             (None, Some(_)) => Fault::new(
                 Check::TransferHasReceipt,
                 notice.entry,
-                due,
+                later,
                 format!("the float paid {paid}, with no debit"),
             ),
-            (Some(debit), None) => {
-                Fault::mismatch(debit, due, format!("it books {} as paid, with no transfer and no repair", -debit.amt))
-            }
+            (Some(debit), None) => Fault::mismatch(
+                debit,
+                later,
+                format!("it books {} as paid, with no transfer and no repair", -debit.amt),
+            ),
             (Some(debit), Some(transfer)) if debit.amt == transfer.net => Ok(()),
             (Some(debit), Some(transfer)) => {
                 // Only a token's fee, which goes to a third account, can surprise a gateway that books what it signs.
                 let may_be_fee = debit.amt == notice.entry.amt && transfer.parties.len() > 1;
                 let detail = format!("it books {} as paid, and the float paid {paid}", -debit.amt);
-                Fault::mismatch(debit, due.filter(|_| may_be_fee), detail)
+                Fault::mismatch(debit, if may_be_fee { later } else { Remedy::Nothing }, detail)
             }
         }
     }
@@ -231,7 +241,12 @@ impl Outgoing {
                 payment.transfer.iter().for_each(|transfer| unannounced(transfer, findings));
                 for Entry { place, .. } in payment.receipts() {
                     let detail = "no hold or settlement names its payment";
-                    findings.owed(Check::ReceiptMatchesTransfer, subject(place), place.consensus, detail);
+                    findings.owed(
+                        Check::ReceiptMatchesTransfer,
+                        subject(place),
+                        findings.due_for_earlier(place),
+                        detail,
+                    );
                 }
                 continue;
             };
@@ -241,10 +256,11 @@ impl Outgoing {
                 continue;
             }
             match payment.check(notice) {
-                Err(Fault { check, place, due: Some(due), detail }) => {
-                    findings.owed(check, subject(place), due, detail)
-                }
-                Err(Fault { check, place, due: None, detail }) => findings.violation(check, subject(place), detail),
+                Err(Fault { check, place, remedy, detail }) => match remedy {
+                    Remedy::Nothing => findings.violation(check, subject(place), detail),
+                    Remedy::Earlier => findings.owed(check, subject(place), findings.due_for_earlier(place), detail),
+                    Remedy::Later(due) => findings.owed(check, subject(place), due, detail),
+                },
                 Ok(()) if findings.report.as_of <= notice.lapses => {
                     let detail = format_args!("its payment can happen until {}", notice.lapses);
                     findings.pending(Check::TransferHasReceipt, subject(notice.entry.place), detail);

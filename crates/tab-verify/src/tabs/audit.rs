@@ -172,7 +172,7 @@ impl Audit {
         self.scoring.finish(&self.book, findings);
         if let Some(RootClaim { root, place, .. }) = self.claim.filter(|claim| !claim.proven) {
             let led_elsewhere = self.scoring.graph.root(place.tab).is_some();
-            let due = if led_elsewhere { place.consensus } else { place.consensus + PATIENCE };
+            let due = if led_elsewhere { findings.due_for_earlier(place) } else { place.consensus + PATIENCE };
             let detail = format_args!("the tab's facts do not lead to the root that it claims, {root}");
             findings.owed(Check::OneStarterPerRoot, place, due, detail);
         }

@@ -82,9 +82,7 @@ impl Tabs {
             if let Some(place) = tab.merge.waiting().map(|waiting| waiting.1).min_by_key(|place| place.consensus) {
                 let detail = format_args!("the tab's message with i {} has not been published", tab.merge.next_i());
                 findings.owed(Check::TabSequence, place, place.consensus + PATIENCE, detail);
-                if findings.report.as_of < place.consensus + PATIENCE {
-                    findings.gapped.insert(*id);
-                }
+                findings.gapped.insert(*id);
             }
             if let Some(audit) = &mut tab.audit {
                 audit.finish(findings);

@@ -189,6 +189,21 @@ fn an_outflow_with_no_receipt_is_caught_at_once_even_while_a_tab_has_a_gap() {
 }
 
 #[test]
+fn a_fresh_gap_excuses_no_old_fault() {
+    let (mut g, hold) = holding();
+    g.debit(hold);
+    let invented = g.new_id(FACILITATOR).into();
+    g.credit(PAYERS[0], "1.00", true, invented);
+    g.wait(700);
+    g.look_up(SELLER);
+    g.ledger.posts.pop();
+    g.look_up(STRANGER);
+    let report = g.report();
+    caught(&report, ReceiptMatchesTransfer, "no transfer and no repair");
+    caught(&report, ReceiptMatchesTransfer, "no such transfer");
+}
+
+#[test]
 fn a_child_transaction_cannot_hide_under_a_payments_id() {
     let (mut g, hold) = holding();
     g.pay(hold).nonce = 1;
