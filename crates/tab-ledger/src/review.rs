@@ -67,6 +67,11 @@ impl Weights {
         self.sole.get(&payer).is_some_and(|sole| *sole)
     }
 
+    /// Whether a row has had a weight before.
+    pub fn has(&self, payer: Address, attested: bool) -> bool {
+        self.why.contains_key(&(payer, attested))
+    }
+
     /// The `weight` messages that a score calls for: one for each row whose reasons have changed.
     pub fn changes(&self, score: &Score) -> Vec<Weight> {
         let changed = |row: &&Row| {

@@ -28,9 +28,12 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// When a hold for this payment lapses: 10 s past its deadline.
+    /// How long a hold outlives its payment.
+    pub const HOLD_MARGIN: Duration = Duration::from_secs(10);
+
+    /// When a hold for this payment lapses.
     pub fn expiry(&self) -> Timestamp {
-        self.deadline + Duration::from_secs(10)
+        self.deadline + Self::HOLD_MARGIN
     }
 
     /// Fails unless this ticket was prepared for an offer with the same network, payee and price.

@@ -1,0 +1,242 @@
+//! One queue of changes for each tab.
+//!
+//! Whatever queues up during one append is applied to one draft and shares the next, so many spends
+//! of a tab are in flight at once. If another instance appended first, the changes run again on the
+//! newer state. A change's result is given only once it is stored.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use tab_core::AccountId;
+use tokio::sync::oneshot;
+
+use super::draft::Fetched;
+use super::{Draft, TabState};
+use crate::jobs::For;
+use crate::store::{Append, Appended, KeyHash, PaymentKey, Writes};
+use crate::sync::lock;
+use crate::{Code, Fault, Gateway};
+
+const LARGEST_BATCH: usize = 512;
+const MOST_CACHED_TABS: usize = 10_000;
+const MOST_CONFLICTS: usize = 1000;
+
+/// What a change needs beside the tab's snapshot.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Needs {
+    pub(crate) key: Option<KeyHash>,
+    pub(crate) payments: Vec<PaymentKey>,
+    pub(crate) span: bool,
+    /// It is a background job's work, to be stored only while this instance holds the lease.
+    pub(crate) lease: bool,
+    /// It may run on a tab that does not exist.
+    pub(crate) opens: bool,
+}
+
+impl Needs {
+    pub(crate) fn payment(key: PaymentKey) -> Self {
+        Self { payments: vec![key], ..Self::default() }
+    }
+
+    pub(crate) fn span() -> Self {
+        Self { span: true, ..Self::default() }
+    }
+
+    pub(crate) fn on_behalf(self, whose: For) -> Self {
+        Self { lease: whose == For::Job, ..self }
+    }
+}
+
+trait Change: Send {
+    fn needs(&self) -> &Needs;
+    /// Returns whether it succeeded, and keeps its result.
+    fn run(&mut self, draft: &mut Draft) -> bool;
+    fn finish(self: Box<Self>, stored: Result<(), Fault>);
+}
+
+struct Queued<F, T> {
+    needs: Needs,
+    change: F,
+    result: Option<Result<T, Fault>>,
+    caller: oneshot::Sender<Result<T, Fault>>,
+}
+
+impl<F: Fn(&mut Draft) -> Result<T, Fault> + Send, T: Send> Change for Queued<F, T> {
+    fn needs(&self) -> &Needs {
+        &self.needs
+    }
+
+    fn run(&mut self, draft: &mut Draft) -> bool {
+        let known = draft.exists() || self.needs.opens;
+        self.result.insert(if known { (self.change)(draft) } else { Err(Fault::no_tab(draft.book().tab())) }).is_ok()
+    }
+
+    fn finish(self: Box<Self>, stored: Result<(), Fault>) {
+        let Self { change, result, caller, .. } = *self;
+        // The caller gets back sole ownership of whatever it shared with the function.
+        drop(change);
+        if let Some(answer) = stored.map_or_else(|fault| Some(Err(fault)), |()| result) {
+            drop(caller.send(answer));
+        }
+    }
+}
+
+type Batch = Vec<Box<dyn Change>>;
+
+#[derive(Default)]
+pub(crate) struct Lanes(Mutex<Queues>);
+
+#[derive(Default)]
+struct Queues {
+    /// A tab is here while a task is working through its queue.
+    busy: BTreeMap<AccountId, Batch>,
+    idle: BTreeMap<AccountId, TabState>,
+}
+
+/// Ends a lane, and with it the callers' waits, if its task is dropped or panics.
+struct Running<'a>(&'a Lanes, Option<AccountId>);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let abandoned = self.1.and_then(|tab| lock(&self.0.0).busy.remove(&tab));
+        drop(abandoned);
+    }
+}
+
+/// How one try at a batch ended.
+enum Try {
+    Stored(Box<TabState>),
+    Stale,
+    /// This change failed after it had changed the draft.
+    Spoiled(usize),
+    LeaseLost,
+}
+
+impl Gateway {
+    /// Applies `change` to the tab's latest state, stores the result, and starts publishing its messages.
+    ///
+    /// `change` may run more than once, so it acts on the draft alone. If it fails, nothing of it is kept.
+    pub(crate) async fn change<T: Send + 'static>(
+        self: &Arc<Self>,
+        tab: AccountId,
+        needs: Needs,
+        change: impl Fn(&mut Draft) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, Fault> {
+        let (caller, result) = oneshot::channel();
+        let was_idle = {
+            let mut queues = lock(&self.lanes.0);
+            let was_idle = !queues.busy.contains_key(&tab);
+            queues.busy.entry(tab).or_default().push(Box::new(Queued { needs, change, result: None, caller }));
+            was_idle
+        };
+        if was_idle {
+            self.spawn(|gateway| gateway.run_lane(tab));
+        }
+        result.await.map_err(|_| Code::StoreUnavailable.because("the gateway is stopping"))?
+    }
+
+    async fn run_lane(self: Arc<Self>, tab: AccountId) {
+        let mut running = Running(&self.lanes, Some(tab));
+        let mut state = lock(&self.lanes.0).idle.remove(&tab);
+        loop {
+            let batch: Batch = {
+                let Queues { busy, idle } = &mut *lock(&self.lanes.0);
+                let queue = busy.entry(tab).or_default();
+                if queue.is_empty() {
+                    busy.remove(&tab);
+                    running.1 = None;
+                    if idle.len() >= MOST_CACHED_TABS {
+                        idle.clear();
+                    }
+                    idle.extend(state.filter(|state| state.version > 0).map(|state| (tab, state)));
+                    return;
+                }
+                queue.drain(..queue.len().min(LARGEST_BATCH)).collect()
+            };
+            state = self.run_batch(tab, state, batch).await;
+        }
+    }
+
+    async fn run_batch(
+        self: &Arc<Self>,
+        tab: AccountId,
+        mut cached: Option<TabState>,
+        mut batch: Batch,
+    ) -> Option<TabState> {
+        let mut conflicts = 0;
+        let ended = loop {
+            match self.try_batch(tab, cached.take(), &mut batch).await {
+                Ok(Try::Stored(state)) => break Ok(*state),
+                Ok(Try::Stale) if conflicts < MOST_CONFLICTS => conflicts += 1,
+                Ok(Try::Stale) => {
+                    break Err(Code::StoreUnavailable.because("other gateways keep changing this tab; try again"));
+                }
+                Ok(Try::Spoiled(index)) => batch.remove(index).finish(Ok(())),
+                Ok(Try::LeaseLost) => {
+                    let lost = Code::StoreUnavailable.because("another instance has taken over the background jobs");
+                    batch
+                        .extract_if(.., |change| change.needs().lease)
+                        .for_each(|change| change.finish(Err(lost.clone())));
+                }
+                Err(fault) => break Err(fault),
+            }
+        };
+        batch.into_iter().for_each(|change| change.finish(ended.as_ref().map(drop).map_err(Fault::clone)));
+        ended.ok()
+    }
+
+    async fn try_batch(
+        self: &Arc<Self>,
+        tab: AccountId,
+        cached: Option<TabState>,
+        batch: &mut Batch,
+    ) -> Result<Try, Fault> {
+        let store = &*self.parts.store;
+        let state = match cached {
+            Some(state) => state,
+            None => TabState::load(store, tab).await?,
+        };
+        let needs: Vec<Needs> = batch.iter().map(|change| change.needs().clone()).collect();
+        let mut draft = self.draft(state, &needs).await?;
+        let spoiled = batch.iter_mut().position(|change| {
+            let before = draft.changes;
+            !change.run(&mut draft) && draft.changes != before
+        });
+        let Draft { mut state, writes, changes, .. } = draft;
+
+        // With nothing to append, only a look at the store shows that the answers came from its latest state.
+        if spoiled.is_some() || changes == 0 {
+            let fresh = store.version(tab).await? == state.version;
+            return Ok(if fresh { spoiled.map_or(Try::Stored(state.into()), Try::Spoiled) } else { Try::Stale });
+        }
+        state.version += 1;
+        let outbox: Vec<_> = writes.messages.iter().filter(|stored| stored.seq.is_none()).cloned().collect();
+        let fence = needs.iter().any(|needs| needs.lease).then(|| self.leases.instance.clone());
+        Ok(match store.append(Append { tab, row: state.row()?, fence, writes }).await? {
+            Appended::Done => {
+                outbox.into_iter().for_each(|stored| self.publish(stored));
+                Try::Stored(state.into())
+            }
+            Appended::Conflict => Try::Stale,
+            Appended::LeaseLost => Try::LeaseLost,
+        })
+    }
+
+    async fn draft(&self, state: TabState, needs: &[Needs]) -> Result<Draft<'_>, Fault> {
+        let (store, book) = (&self.parts.store, &state.snapshot.book);
+        let now = self.now().max(book.last_ts());
+        let mut fetched = Fetched::default();
+        let payments: Vec<_> = needs.iter().flat_map(|needs| needs.payments.iter().copied()).collect();
+        if !payments.is_empty() {
+            fetched.payments = store.payments(payments).await?;
+        }
+        let keys: Vec<_> = needs.iter().filter_map(|needs| needs.key.clone()).collect();
+        if !keys.is_empty() {
+            fetched.attempts = store.attempts(book.tab(), keys, now).await?;
+        }
+        if needs.iter().any(|needs| needs.span) && state.snapshot.has_revenue(now) {
+            fetched.span = store.span(book.tab(), book.terms().scored_windows(now)).await?;
+        }
+        Ok(Draft { gateway: self, now, state, fetched, writes: Writes::default(), changes: 0 })
+    }
+}

@@ -1,0 +1,144 @@
+//! Why a request has no result. A refusal is not a fault.
+
+use std::fmt::Display;
+
+use http::StatusCode;
+use serde::Serialize;
+use tab_hedera::MirrorError;
+use tab_ledger::{BookError, HoldId, MessageError};
+use tab_x402::Unevaluable;
+
+use crate::store::StoreError;
+
+/// The `code` of an error reply. `docs/api.md` says what to do about each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[expect(missing_docs, reason = "the names say it, and the manual explains each")]
+pub enum Code {
+    BadRequest,
+    UrlNotAllowed,
+    Unauthorized,
+    ForbiddenOrigin,
+    NotFound,
+    TabNotFound,
+    MethodNotAllowed,
+    RequestTimeout,
+    TabExists,
+    IdempotencyConflict,
+    RequestTooLarge,
+    ChallengeUnevaluable,
+    AccountNotFound,
+    RateLimited,
+    Internal,
+    SellerUnreachable,
+    OutcomeUnknown,
+    NotPaid,
+    AgentFailed,
+    AgentUnreachable,
+    FacilitatorUnavailable,
+    ConsensusUnavailable,
+    MirrorUnavailable,
+    StoreUnavailable,
+    ClockAhead,
+    SettlementPending,
+}
+
+impl Code {
+    /// The HTTP status that goes with it.
+    pub const fn status(self) -> StatusCode {
+        match self {
+            Self::BadRequest | Self::UrlNotAllowed => StatusCode::BAD_REQUEST,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
+            Self::NotFound | Self::TabNotFound => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
+            Self::TabExists | Self::IdempotencyConflict => StatusCode::CONFLICT,
+            Self::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::ChallengeUnevaluable | Self::AccountNotFound => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::SellerUnreachable | Self::OutcomeUnknown | Self::NotPaid | Self::AgentFailed => {
+                StatusCode::BAD_GATEWAY
+            }
+            Self::AgentUnreachable
+            | Self::FacilitatorUnavailable
+            | Self::ConsensusUnavailable
+            | Self::MirrorUnavailable
+            | Self::StoreUnavailable
+            | Self::ClockAhead
+            | Self::SettlementPending => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    /// A fault with this code.
+    pub fn because(self, sentence: impl Display) -> Fault {
+        Fault { code: self, error: sentence.to_string(), hold_id: None, reasons: Vec::new() }
+    }
+}
+
+/// A fault. It serializes as the API's `ApiError`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[serde(rename_all = "camelCase")]
+#[error("{error}")]
+pub struct Fault {
+    /// What went wrong.
+    pub error: String,
+    /// Its stable name.
+    pub code: Code,
+    /// The hold of the payment concerned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_id: Option<HoldId>,
+    /// Why each offer was declined.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+}
+
+impl Fault {
+    pub(crate) fn about(self, hold: HoldId) -> Self {
+        Self { hold_id: Some(hold), ..self }
+    }
+
+    pub(crate) fn no_tab(tab: impl Display) -> Self {
+        Code::TabNotFound.because(format!("there is no tab {tab}; the operator opens one with `tab tabs open`"))
+    }
+}
+
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        // The cause can name a path or a host, which is the operator's business alone.
+        tracing::error!(%error, "the store failed");
+        Code::StoreUnavailable.because("the gateway's database is unavailable; try again")
+    }
+}
+
+impl From<MirrorError> for Fault {
+    fn from(error: MirrorError) -> Self {
+        Code::MirrorUnavailable.because(error)
+    }
+}
+
+impl From<BookError> for Fault {
+    fn from(error: BookError) -> Self {
+        Code::Internal.because(format!("the tab's book refused a message: {error}"))
+    }
+}
+
+impl From<MessageError> for Fault {
+    fn from(error: MessageError) -> Self {
+        match error {
+            MessageError::TooLarge(_) => Code::BadRequest.because(format!("this cannot be published: {error}")),
+            MessageError::Version(_) | MessageError::Malformed(_) => Code::Internal.because(error),
+        }
+    }
+}
+
+impl From<Unevaluable> for Fault {
+    fn from(error: Unevaluable) -> Self {
+        let reasons = match &error {
+            Unevaluable::Challenge(_) => Vec::new(),
+            Unevaluable::Offers(declined) => declined.iter().map(ToString::to_string).collect(),
+        };
+        Self { reasons, ..Code::ChallengeUnevaluable.because(error) }
+    }
+}

@@ -1,0 +1,219 @@
+//! The gateway's parts, and how it starts.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tab_core::host::{BoxFuture, Clock, Entropy};
+use tab_core::{AccountId, Network, Timestamp, TokenId, TopicId};
+use tab_hedera::{Client, Mirror};
+use tab_ledger::Topics;
+use tab_x402::{Rail, Transport};
+use tokio::sync::oneshot;
+
+use crate::ancestry::Ancestry;
+use crate::books::Lanes;
+use crate::earn::{Settler, Upstream};
+use crate::jobs::Leases;
+use crate::ledger_clock::LedgerClock;
+use crate::publisher::Publisher;
+use crate::store::{KeyHash, PaymentKey, Store};
+use crate::sync::KeyedLocks;
+use crate::throttle::Throttle;
+use crate::{Code, Fault, Limits};
+
+/// Runs work that outlives its caller.
+pub trait Spawner: Send + Sync {
+    /// Starts `work`.
+    fn spawn(&self, work: BoxFuture<'static, ()>);
+}
+
+/// Everything outside the gateway's logic.
+pub struct Parts {
+    /// The time.
+    pub clock: Arc<dyn Clock>,
+    /// Randomness.
+    pub entropy: Arc<dyn Entropy>,
+    /// Tasks.
+    pub spawner: Arc<dyn Spawner>,
+    /// The database.
+    pub store: Arc<dyn Store>,
+    /// The consensus nodes. Its operator is the float, whose key is the topics' submit key.
+    pub nodes: Client,
+    /// The mirror node.
+    pub mirror: Mirror,
+    /// The ways to pay a seller.
+    pub rails: Vec<Arc<dyn Rail>>,
+    /// Reaches sellers, through the address guard.
+    pub sellers: Arc<dyn Transport>,
+    /// Reaches the agents behind earn routes.
+    pub agents: Arc<dyn Upstream>,
+    /// Settles buyers' payments. Without one there is no earn leg.
+    pub settler: Option<Settler>,
+}
+
+/// What the operator decided.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The Hedera network.
+    pub network: Network,
+    /// Its USDC.
+    pub token: TokenId,
+    /// Where the books are published.
+    pub topics: Topics<TopicId>,
+    /// A window's length in seconds.
+    pub window: u64,
+    /// How many closed windows are scored.
+    pub span: u64,
+    /// The house's own accounts.
+    pub house: BTreeSet<AccountId>,
+    /// Other funders that prove no link.
+    pub hubs: BTreeSet<AccountId>,
+    /// The mirror to send readers to.
+    pub public_mirror_url: String,
+    /// Whether to tell readers that the network is a stand-in. Nothing else depends on it.
+    pub stand_in: bool,
+    /// The limits.
+    pub limits: Limits,
+}
+
+/// One instance of the gateway. Any number can share a store: memory here is only a cache.
+pub struct Gateway {
+    pub(crate) parts: Parts,
+    pub(crate) settings: Settings,
+    pub(crate) lanes: Lanes,
+    pub(crate) publisher: Publisher,
+    pub(crate) ancestry: Ancestry,
+    pub(crate) ledger_clock: LedgerClock,
+    pub(crate) leases: Leases,
+    pub(crate) spends: Throttle,
+    pub(crate) sales: Throttle,
+    pub(crate) keys: KeyedLocks<(AccountId, KeyHash)>,
+    pub(crate) closing: KeyedLocks<AccountId>,
+    /// The sales and payouts that this instance is working on.
+    pub(crate) attended: KeyedLocks<PaymentKey>,
+}
+
+impl Gateway {
+    /// Checks that the store and the topics belong together, then starts the background jobs.
+    pub async fn start(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let gateway = Self::new(parts, settings).await?;
+        gateway.begin_reading_float(gateway.now()).await?;
+        if gateway.catch_up_with_topics().await? > 0 {
+            let sentence = "the topics hold messages that the database lacks, so it is lost or out of date; \
+                restore it with `tab rebuild`";
+            return Err(Code::StoreUnavailable.because(sentence));
+        }
+        gateway.start_jobs().await?;
+        Ok(gateway)
+    }
+
+    pub(crate) async fn new(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let gateway = Arc::new(Self {
+            leases: Leases::new(parts.entropy.seed(), parts.clock.now()),
+            parts,
+            settings,
+            lanes: Lanes::default(),
+            publisher: Publisher::default(),
+            ancestry: Ancestry::default(),
+            ledger_clock: LedgerClock::default(),
+            spends: Throttle::default(),
+            sales: Throttle::default(),
+            keys: KeyedLocks::default(),
+            closing: KeyedLocks::default(),
+            attended: KeyedLocks::default(),
+        });
+        gateway.check_identity().await?;
+        gateway.ledger_clock.tick(gateway.now());
+        gateway.ledger_clock.observe(gateway.parts.mirror.clock().await?);
+        Ok(gateway)
+    }
+
+    /// Books that were kept under one set of these cannot be continued under another.
+    async fn check_identity(&self) -> Result<(), Fault> {
+        let Settings { network, topics, window, span, .. } = &self.settings;
+        let identity = [
+            ("network", json!(network)),
+            ("float", json!(self.float())),
+            ("window", json!(window)),
+            ("span", json!(span)),
+        ];
+        let topics = tab_ledger::Topic::ALL.map(|topic| (topic.as_str(), json!(topics.get(topic))));
+        for (name, ours) in identity.into_iter().chain(topics) {
+            let stored = self.parts.store.setting_or(name, &ours.to_string()).await?;
+            if stored != ours.to_string() {
+                let sentence =
+                    format!("the database was made for {name} {stored}, and the config says {ours}; it cannot change");
+                return Err(Code::StoreUnavailable.because(sentence));
+            }
+        }
+        Ok(())
+    }
+
+    /// What the operator decided.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The house's account on Hedera.
+    pub fn float(&self) -> AccountId {
+        self.parts.nodes.operator().account
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.settings.limits
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.parts.clock.now()
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration) {
+        self.parts.clock.sleep(duration).await;
+    }
+
+    pub(crate) async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        tab_core::host::within(&*self.parts.clock, limit, work).await
+    }
+
+    /// Asks until there is an answer or `limit` has passed, pausing a little longer each time.
+    pub(crate) async fn poll<T, F>(&self, limit: Duration, mut ask: impl FnMut() -> F) -> Option<T>
+    where
+        F: Future<Output = Option<T>>,
+    {
+        let asking = async {
+            let mut pause = Duration::from_millis(20);
+            loop {
+                if let Some(answer) = ask().await {
+                    return answer;
+                }
+                self.sleep(pause).await;
+                pause = (pause * 2).min(Duration::from_secs(1));
+            }
+        };
+        self.within(limit, asking).await
+    }
+
+    pub(crate) fn spawn<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.parts.spawner.spawn(Box::pin(work(Arc::clone(self))));
+    }
+
+    /// Runs work that moves money to its end, even if the caller hangs up.
+    pub(crate) async fn detached<T, F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Result<T, Fault>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Fault>> + Send + 'static,
+    {
+        let (done, result) = oneshot::channel();
+        self.spawn(|gateway| {
+            let work = work(gateway);
+            async move { drop(done.send(work.await)) }
+        });
+        let stopped = |_| Code::OutcomeUnknown.because("the gateway stopped before it finished; repeat the request");
+        result.await.map_err(stopped)?
+    }
+}

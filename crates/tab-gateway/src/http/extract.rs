@@ -1,0 +1,110 @@
+//! Reading a request's parts, with errors in the API's own form.
+
+use std::sync::Arc;
+
+use axum::body::HttpBody;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::request::Parts;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tab_core::AccountId;
+use tab_core::text::excerpt;
+
+use super::Api;
+use crate::{Code, Fault};
+
+/// The `{tab}` of a route.
+#[derive(utoipa::IntoParams)]
+#[into_params(names("tab"), parameter_in = Path)]
+pub(super) struct TabId(
+    /// The tab's account.
+    pub(super) AccountId,
+);
+
+impl<S: Send + Sync> FromRequestParts<S> for TabId {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Fault> {
+        #[derive(Deserialize)]
+        struct Named {
+            tab: String,
+        }
+
+        let Path(Named { tab }) =
+            Path::from_request_parts(parts, state).await.map_err(|error| Code::BadRequest.because(error))?;
+        tab.parse().map(Self).map_err(|error| Code::TabNotFound.because(error))
+    }
+}
+
+pub(super) struct Query<T>(pub(super) T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Fault> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|error| Code::BadRequest.because(error.body_text()))
+    }
+}
+
+/// A whole body, within the limits of size and time.
+pub(super) struct Body(pub(super) Bytes);
+
+impl FromRequest<Arc<Api>> for Body {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Fault> {
+        let (limits, body) = (api.gateway.limits(), request.into_body());
+        let too_large =
+            || Code::RequestTooLarge.because(format!("the body is over the limit of {} bytes", limits.request_bytes));
+        let declared = body.size_hint().lower();
+        let mut chunks = body.into_data_stream();
+        if declared > limits.request_bytes as u64 {
+            // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
+            let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));
+            tokio::spawn(tokio::time::timeout(patience, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+            return Err(too_large());
+        }
+        let read = async {
+            let mut bytes = Vec::new();
+            while let Some(chunk) = chunks.next().await {
+                bytes.extend_from_slice(
+                    &chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?,
+                );
+                if bytes.len() > limits.request_bytes {
+                    return Err(too_large());
+                }
+            }
+            Ok(Self(bytes.into()))
+        };
+        let too_slow =
+            || Code::RequestTimeout.because(format!("the body took over {:?} to arrive", limits.request_timeout));
+        api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?
+    }
+}
+
+/// A JSON object, whatever its `Content-Type` says, so that a plain `curl -d` works.
+pub(super) struct Object<T>(pub(super) T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Object<T> {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Fault> {
+        let Body(bytes) = Body::from_request(request, api).await?;
+        if !bytes.trim_ascii_start().starts_with(b"{") {
+            return Err(Code::BadRequest.because("the body must be a JSON object"));
+        }
+        let mut json = serde_json::Deserializer::from_slice(&bytes);
+        let invalid = |place: String, error: &serde_json::Error| {
+            let cause: String = error.to_string().chars().take(300).collect();
+            Code::BadRequest.because(format!("{place} is not valid: {cause}"))
+        };
+        let value = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            let field = Some(error.path().to_string()).filter(|path| path != "." && path != "?");
+            invalid(field.map_or("the body".to_owned(), |field| format!("{:?}", excerpt(&field))), error.inner())
+        })?;
+        json.end().map(|()| Self(value)).map_err(|error| invalid("the body".to_owned(), &error))
+    }
+}

@@ -1,0 +1,93 @@
+//! The gateway's HTTP API.
+
+mod access;
+mod admin;
+mod earn;
+mod events;
+mod extract;
+mod metrics;
+mod openapi;
+mod reads;
+mod server;
+mod spend;
+
+use std::sync::Arc;
+
+pub use access::Access;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get, patch, post};
+use axum::{Json, Router};
+use http::header::{RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Method};
+pub use openapi::description;
+pub use server::serve;
+use tower_http::cors::{AllowHeaders, Any, CorsLayer};
+
+use self::events::Feed;
+use crate::{Code, Fault, Gateway};
+
+/// What every handler shares.
+struct Api {
+    gateway: Arc<Gateway>,
+    access: Access,
+    feed: Feed,
+}
+
+type Shared = axum::extract::State<Arc<Api>>;
+
+impl IntoResponse for Fault {
+    fn into_response(self) -> Response {
+        let hint = match self.code {
+            Code::Unauthorized => Some([(WWW_AUTHENTICATE, "Bearer")]),
+            Code::RateLimited => Some([(RETRY_AFTER, "1")]),
+            _ => None,
+        };
+        (self.code.status(), hint, Json(self)).into_response()
+    }
+}
+
+fn router(api: Arc<Api>) -> Router {
+    let any_origin =
+        CorsLayer::new().allow_origin(Any).allow_headers(AllowHeaders::mirror_request()).expose_headers(Any);
+    let reads = Router::new()
+        .route("/health", get(reads::health))
+        .route("/openapi.json", get(async || Json(description())))
+        .route("/v1/events", get(events::events))
+        .route("/v1/tabs", get(reads::tabs))
+        .route("/v1/tabs/{tab}", get(reads::state))
+        .route("/v1/tabs/{tab}/holds", get(reads::holds))
+        .route("/v1/tabs/{tab}/entries", get(reads::entries))
+        .route("/v1/tabs/{tab}/counterparties", get(reads::counterparties))
+        .route("/v1/tabs/{tab}/ceiling", get(reads::ceiling))
+        .route("/v1/tabs/{tab}/ceiling/inputs", get(reads::ceiling_inputs))
+        .route("/v1/tabs/{tab}/settlements", get(reads::settlements))
+        .layer(any_origin.clone().allow_methods([Method::GET]));
+    let sales = Router::new()
+        .route("/v1/earn/{tab}", any(earn::earn))
+        .route("/v1/earn/{tab}/", any(earn::earn))
+        .route("/v1/earn/{tab}/{*path}", any(earn::earn))
+        .layer(any_origin.clone().allow_methods(Any));
+    // A page can only send a token that it was given, so with tokens any origin is safe.
+    let mut spends = Router::new().route("/v1/spend", post(spend::spend)).route("/v1/quote", post(spend::quote));
+    if !api.access.waive_tab_tokens {
+        spends = spends.layer(any_origin.allow_methods([Method::POST]));
+    }
+    let operator = Router::new()
+        .route("/metrics", get(metrics::metrics))
+        .route("/v1/admin/tabs", post(admin::open))
+        .route("/v1/admin/tabs/{tab}", patch(admin::set))
+        .route("/v1/admin/tabs/{tab}/freeze", post(admin::freeze))
+        .route("/v1/admin/tabs/{tab}/unfreeze", post(admin::unfreeze))
+        .route("/v1/admin/tabs/{tab}/token", post(admin::token))
+        .route("/v1/admin/tabs/{tab}/routes", post(admin::routes));
+
+    let never_sniffed = async |mut response: Response| {
+        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        response
+    };
+    (reads.merge(sales).merge(spends).merge(operator))
+        .fallback(async || Code::NotFound.because("there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
+        .layer(axum::middleware::map_response(never_sniffed))
+        .with_state(api)
+}

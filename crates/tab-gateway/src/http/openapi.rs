@@ -1,0 +1,48 @@
+//! The API's description, generated from its handlers and types.
+
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+
+use super::{admin, earn, events, metrics, reads, spend};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "Tab gateway",
+        description = "Pays x402 sellers for agents that hold no key, and publishes its books. \
+            Amounts are decimal strings of USDC. Any route can answer with an ApiError."
+    ),
+    paths(
+        spend::spend,
+        spend::quote,
+        reads::health,
+        reads::tabs,
+        reads::state,
+        reads::holds,
+        reads::entries,
+        reads::counterparties,
+        reads::ceiling,
+        reads::ceiling_inputs,
+        reads::settlements,
+        events::events,
+        earn::earn,
+        admin::open,
+        admin::set,
+        admin::freeze,
+        admin::unfreeze,
+        admin::token,
+        admin::routes,
+        metrics::metrics,
+    )
+)]
+struct Description;
+
+/// The OpenAPI document that `/openapi.json` serves.
+pub fn description() -> utoipa::openapi::OpenApi {
+    let mut description = Description::openapi();
+    for name in ["tabToken", "adminToken"] {
+        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        description.components.get_or_insert_default().add_security_scheme(name, bearer);
+    }
+    description
+}

@@ -1,0 +1,128 @@
+//! The public read routes.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::header::{CONTENT_TYPE, LINK};
+use http::{StatusCode, Uri};
+use serde::{Deserialize, Serialize};
+use tab_client::{Ceiling, Counterparty, Entry, EntryKind, Health, Hold, Page, Paging, Settlement, Tab, Tabs};
+use url::form_urlencoded;
+use utoipa::IntoParams;
+
+use super::Shared;
+use super::extract::{Query, TabId};
+use crate::Fault;
+
+/// The rows, with a `Link` to the next page that repeats the rest of the query.
+fn paged<T: Serialize>(uri: &Uri, Page { rows, next }: Page<T>) -> Response {
+    let link = next.and_then(|next| next.after).map(|after| {
+        let others =
+            form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).filter(|(key, _)| key != "after");
+        let query =
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair("after", &after).finish();
+        [(LINK, format!("<{}?{query}>; rel=\"next\"", uri.path()))]
+    });
+    (link, Json(rows)).into_response()
+}
+
+/// Whether the gateway can book a spend, and where it publishes its books.
+#[utoipa::path(get, path = "/health", tag = "read", responses(
+    (status = 200, description = "It can", body = Health),
+    (status = 503, description = "It cannot", body = Health),
+))]
+pub(super) async fn health(api: Shared) -> (StatusCode, Json<Health>) {
+    let health = api.gateway.health().await;
+    (if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+}
+
+/// The gateway's tabs, and the house's exposure.
+#[utoipa::path(get, path = "/v1/tabs", tag = "read", params(Paging), responses(
+    (status = 200, description = "A page", body = Tabs),
+))]
+pub(super) async fn tabs(api: Shared, uri: Uri, Query(paging): Query<Paging>) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.tabs(&paging).await?))
+}
+
+/// Where a tab stands.
+#[utoipa::path(get, path = "/v1/tabs/{tab}", tag = "read", params(TabId), responses(
+    (status = 200, description = "The tab", body = Tab),
+))]
+pub(super) async fn state(api: Shared, TabId(tab): TabId) -> Result<Json<Tab>, Fault> {
+    api.gateway.state(tab).await.map(Json)
+}
+
+/// A tab's holds.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/holds", tag = "read", params(TabId, Paging), responses(
+    (status = 200, description = "A page", body = [Hold]),
+))]
+pub(super) async fn holds(
+    api: Shared,
+    uri: Uri,
+    TabId(tab): TabId,
+    Query(paging): Query<Paging>,
+) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.holds(tab, &paging).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Filter {
+    /// Only receipts of this kind.
+    kind: Option<EntryKind>,
+}
+
+/// A tab's holds, debits, credits, refusals and repairs.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/entries", tag = "read", params(TabId, Paging, Filter), responses(
+    (status = 200, description = "A page", body = [Entry]),
+))]
+pub(super) async fn entries(
+    api: Shared,
+    uri: Uri,
+    TabId(tab): TabId,
+    Query(paging): Query<Paging>,
+    Query(Filter { kind }): Query<Filter>,
+) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.entries(tab, kind, &paging).await?))
+}
+
+/// A tab's payers, and what their revenue counts for.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/counterparties", tag = "read", params(TabId, Paging), responses(
+    (status = 200, description = "A page", body = [Counterparty]),
+))]
+pub(super) async fn counterparties(
+    api: Shared,
+    uri: Uri,
+    TabId(tab): TabId,
+    Query(paging): Query<Paging>,
+) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.counterparties(tab, &paging).await?))
+}
+
+/// A tab's ceiling, its inputs and its history.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/ceiling", tag = "read", params(TabId), responses(
+    (status = 200, description = "The ceiling", body = Ceiling),
+))]
+pub(super) async fn ceiling(api: Shared, TabId(tab): TabId) -> Result<Json<Ceiling>, Fault> {
+    api.gateway.ceiling(tab).await.map(Json)
+}
+
+/// The very bytes whose SHA-256 is the ceiling's hash.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/ceiling/inputs", tag = "read", params(TabId), responses(
+    (status = 200, description = "The inputs as they are published, in RFC 8785 form", body = Object),
+))]
+pub(super) async fn ceiling_inputs(api: Shared, TabId(tab): TabId) -> Result<impl IntoResponse, Fault> {
+    Ok(([(CONTENT_TYPE, "application/json")], api.gateway.ceiling_inputs(tab).await?))
+}
+
+/// A tab's settlements.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/settlements", tag = "read", params(TabId, Paging), responses(
+    (status = 200, description = "A page", body = [Settlement]),
+))]
+pub(super) async fn settlements(
+    api: Shared,
+    uri: Uri,
+    TabId(tab): TabId,
+    Query(paging): Query<Paging>,
+) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.settlements(tab, &paging).await?))
+}

@@ -1,0 +1,44 @@
+//! Accepting connections, and stopping cleanly.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+
+use super::events::Feed;
+use super::{Access, Api, router};
+use crate::Gateway;
+
+/// Serves the API until `stop`, then lets the requests in flight finish and hands the jobs to another instance.
+pub async fn serve(gateway: Arc<Gateway>, access: Access, listener: TcpListener, stop: impl Future<Output = ()>) {
+    let api = Arc::new(Api { feed: Feed::start(Arc::clone(&gateway)), gateway: Arc::clone(&gateway), access });
+    let service = TowerToHyperService::new(router(Arc::clone(&api)));
+    let mut connections = http1::Builder::new();
+    connections.timer(TokioTimer::new()).header_read_timeout(gateway.limits().request_timeout);
+
+    let (open, mut stop) = (GracefulShutdown::new(), pin!(stop));
+    loop {
+        tokio::select! {
+            () = &mut stop => break,
+            accepted = listener.accept() => match accepted {
+                Ok((socket, _)) => {
+                    drop(socket.set_nodelay(true));
+                    tokio::spawn(open.watch(connections.serve_connection(TokioIo::new(socket), service.clone())));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    api.feed.close();
+    gateway.within(gateway.limits().seller_timeout, open.shutdown()).await;
+    drop(gateway.resign().await);
+}

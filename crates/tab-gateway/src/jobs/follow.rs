@@ -1,0 +1,71 @@
+//! Reading our own topics back from the mirror, which alone knows consensus times.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tab_ledger::{Message, Topic};
+
+use crate::store::Sighting;
+use crate::{Fault, Gateway};
+
+/// How often the topics are read when this instance expects nothing on them.
+const IDLE: Duration = Duration::from_secs(2);
+/// The pause after a read that found less than was expected.
+const LAGGING: Duration = Duration::from_millis(150);
+
+impl Gateway {
+    /// Waits until there may be something new, and reads it.
+    pub(super) async fn follow_topics(&self) -> Result<(), Fault> {
+        let behind = || Topic::ALL.into_iter().filter(|topic| self.publisher.is_ahead_of_mirror(*topic));
+        let expected = async {
+            while behind().next().is_none() {
+                self.sleep(Duration::from_millis(50)).await;
+            }
+        };
+        self.within(IDLE, expected).await;
+        let unknown = self.catch_up_with_topics().await?;
+        if unknown > 0 {
+            tracing::error!(unknown, "the topics have messages that this database did not write; run `tab verify`");
+        }
+        if behind().next().is_some() {
+            self.sleep(LAGGING).await;
+        }
+        Ok(())
+    }
+
+    /// Reads all three topics to their ends. Returns how many messages the store does not have.
+    pub(crate) async fn catch_up_with_topics(&self) -> Result<u64, Fault> {
+        Ok(try_join_all(Topic::ALL.map(|topic| self.follow(topic))).await?.into_iter().sum())
+    }
+
+    async fn follow(&self, topic: Topic) -> Result<u64, Fault> {
+        let (store, cursor) = (&self.parts.store, format!("{topic} read to"));
+        let after = store.setting(&cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or_default();
+        self.publisher.mirror_showed(topic, after);
+        let mut pages = self.parts.mirror.messages(*self.settings.topics.get(topic), after, None);
+        while let Some(page) = pages.next_page().await? {
+            let last = page.last().map_or(after, |row| row.sequence);
+            let sightings = page.into_iter().filter_map(|row| {
+                let Message { tab, i, .. } = Message::decode(&row.message).ok()?;
+                Some(Sighting {
+                    tab,
+                    i,
+                    json: String::from_utf8(row.message).ok()?,
+                    seq: row.sequence,
+                    at: row.consensus,
+                })
+            });
+            let unknown = store.confirm(sightings.collect()).await?;
+            // A database that is behind the topics would fork every book that it wrote to, so it must not start.
+            if unknown > 0 && !self.leads() {
+                return Ok(unknown);
+            }
+            store.set_setting(&cursor, &last.to_string()).await?;
+            self.publisher.mirror_showed(topic, last);
+            if unknown > 0 {
+                return Ok(unknown);
+            }
+        }
+        Ok(0)
+    }
+}

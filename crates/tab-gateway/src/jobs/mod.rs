@@ -1,0 +1,88 @@
+//! The work that no request asks for. One instance does it at a time, and all of it is safe to repeat.
+
+mod float;
+mod follow;
+mod leases;
+mod reconcile;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use float::received;
+pub(crate) use leases::Leases;
+
+use crate::{Fault, Gateway};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// A message that has waited this long is taken to have lost the instance that was sending it.
+const ORPHANED_AFTER: Duration = Duration::from_secs(15);
+const SWEEP: u32 = 2000;
+
+/// Whose work a write is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum For {
+    /// A background job's, which is stored only while this instance holds the lease.
+    Job,
+    /// A request's or a command's.
+    Caller,
+}
+
+impl Gateway {
+    pub(crate) async fn start_jobs(self: &Arc<Self>) -> Result<(), Fault> {
+        self.heartbeat().await?;
+        self.every("heartbeat", SECOND, |gateway| async move { gateway.heartbeat().await });
+        self.every("read the float", SECOND, |gateway| async move {
+            let ledger_time = gateway.parts.mirror.clock().await?;
+            gateway.ledger_clock.observe(ledger_time);
+            if gateway.leads() { gateway.read_float(ledger_time, For::Job).await } else { Ok(()) }
+        });
+        self.job("follow the topics", SECOND / 20, |gateway| async move { gateway.follow_topics().await });
+        self.job("sweep the outbox", SECOND, |gateway| async move { gateway.sweep().await });
+        self.job("reconcile", SECOND / 2, |gateway| async move { gateway.reconcile_due(For::Job).await });
+        self.job("settle", SECOND / 4, |gateway| async move { gateway.close_due_tabs().await });
+        self.job("purge", SECOND * 60, |gateway| async move {
+            while gateway.parts.store.purge(gateway.now()).await? {}
+            Ok(())
+        });
+        Ok(())
+    }
+
+    /// Repeats `round` while this instance holds the jobs' lease.
+    fn job<F>(self: &Arc<Self>, name: &'static str, pause: Duration, round: fn(Arc<Self>) -> F)
+    where
+        F: Future<Output = Result<(), Fault>> + Send + 'static,
+    {
+        self.every(
+            name,
+            pause,
+            move |gateway| async move { if gateway.leads() { round(gateway).await } else { Ok(()) } },
+        );
+    }
+
+    fn every<F>(self: &Arc<Self>, name: &'static str, pause: Duration, round: impl Fn(Arc<Self>) -> F + Send + 'static)
+    where
+        F: Future<Output = Result<(), Fault>> + Send,
+    {
+        self.spawn(|gateway| async move {
+            let mut failing = None;
+            loop {
+                gateway.sleep(if failing.is_some() { pause.max(SECOND) } else { pause }).await;
+                let fault = round(Arc::clone(&gateway)).await.err();
+                match (&fault, failing) {
+                    (Some(fault), was) if was != Some(fault.code) => {
+                        tracing::warn!(job = name, %fault, "failing; it is retried")
+                    }
+                    (None, Some(_)) => tracing::info!(job = name, "working again"),
+                    _ => {}
+                }
+                failing = fault.map(|fault| fault.code);
+            }
+        });
+    }
+
+    async fn sweep(self: &Arc<Self>) -> Result<(), Fault> {
+        let before = self.leases.started.max(self.now() - ORPHANED_AFTER);
+        self.parts.store.unpublished(before, SWEEP).await?.into_iter().for_each(|stored| self.publish(stored));
+        Ok(())
+    }
+}

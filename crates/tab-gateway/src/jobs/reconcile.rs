@@ -1,0 +1,92 @@
+//! Asking the ledger about each payment whose outcome is not final.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tab_x402::Resolution;
+
+use super::{For, received};
+use crate::books::Needs;
+use crate::store::{Payment, Purpose};
+use crate::{Code, Fault, Gateway};
+
+const PAGE: u32 = 200;
+const AT_ONCE: usize = 8;
+/// A sale that has not shown up by now has probably failed, and is not asked about again until it expires.
+const SALE_IS_FRESH: Duration = Duration::from_secs(30);
+
+impl Gateway {
+    /// One payment that fails does not hold up the others. The last fault is returned.
+    pub(crate) async fn reconcile_due(self: &Arc<Self>, whose: For) -> Result<(), Fault> {
+        let (now, mut last, mut result) = (self.now(), None, Ok(()));
+        loop {
+            let page = self.parts.store.due_payments(now, last.as_ref(), PAGE).await?;
+            let Some(end) = page.last().cloned() else { return result };
+            let attending: Vec<_> = page.into_iter().map(|payment| Arc::clone(self).attend(payment, whose)).collect();
+            let results: Vec<_> = stream::iter(attending).buffered(AT_ONCE).collect().await;
+            result = results.into_iter().fold(result, |so_far, next| next.and(so_far));
+            last = Some(end);
+        }
+    }
+
+    async fn attend(self: Arc<Self>, payment: Payment, whose: For) -> Result<(), Fault> {
+        let (now, ticket) = (self.now(), payment.ticket);
+        match &payment.purpose {
+            _ if self.attended.is_locked(&payment.key()) => return Ok(()),
+            Purpose::Payout if now < ticket.expiry() => {
+                self.spawn(|gateway| async move { gateway.pay_out(payment).await });
+                return Ok(());
+            }
+            Purpose::Income { .. } if (ticket.start + SALE_IS_FRESH..ticket.expiry()).contains(&now) => return Ok(()),
+            Purpose::Income { owner, .. } if self.is_busy_elsewhere(owner.as_ref()).await? => return Ok(()),
+            Purpose::Spend { .. } | Purpose::Payout | Purpose::Income { .. } => {}
+        }
+        self.reconcile(&payment, whose).await.map(drop)
+    }
+
+    /// Books what the ledger says of a payment, and returns the payment as it then stands.
+    pub(crate) async fn reconcile(self: &Arc<Self>, payment: &Payment, whose: For) -> Result<Payment, Fault> {
+        if matches!(payment.purpose, Purpose::Income { .. }) {
+            return self.reconcile_sale(payment, whose).await;
+        }
+        let network = payment.ticket.network;
+        let rail = self.parts.rails.iter().find(|rail| rail.network() == network);
+        let rail = rail.ok_or_else(|| {
+            Code::Internal.because(format!("a payment is open on {network}, which is no longer configured"))
+        })?;
+        match rail.resolve(&payment.ticket).await.map_err(|error| Code::MirrorUnavailable.because(error))? {
+            Resolution::NotYet => Ok(payment.clone()),
+            resolution => self.book_resolution(payment, resolution, whose).await,
+        }
+    }
+
+    pub(super) async fn book_resolution(
+        self: &Arc<Self>,
+        payment: &Payment,
+        resolution: Resolution,
+        whose: For,
+    ) -> Result<Payment, Fault> {
+        let (id, key) = (payment.ticket.id, payment.key());
+        self.change(payment.tab, Needs::payment(key).on_behalf(whose), move |draft| {
+            draft.resolve(id, resolution)?;
+            draft.own_payment(key)
+        })
+        .await
+    }
+
+    async fn reconcile_sale(self: &Arc<Self>, sale: &Payment, whose: For) -> Result<Payment, Fault> {
+        let (id, key) = (sale.ticket.id, sale.key());
+        let transaction = id.hedera().ok_or_else(|| Code::Internal.because("a sale is on Hedera"))?;
+        let lookup = self.parts.mirror.lookup(transaction).await?;
+        let paid = lookup.success.as_ref().and_then(|transfer| received(transfer, self.settings.token, self.float()));
+        if paid.is_none() && lookup.clock <= sale.ticket.expiry() {
+            return Ok(sale.clone());
+        }
+        self.change(sale.tab, Needs::payment(key).on_behalf(whose), move |draft| {
+            draft.resolve_sale(id, paid)?;
+            draft.own_payment(key)
+        })
+        .await
+    }
+}

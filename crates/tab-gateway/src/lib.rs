@@ -1,0 +1,31 @@
+//! The gateway pays sellers for agents that have no wallet, and publishes its books. This crate is internal.
+//!
+//! [`Gateway`] holds the logic. It reaches the clock, randomness, store, nodes, mirror and sellers only
+//! through [`Parts`], so that it can be simulated. [`setup`] builds the real parts from a `gateway.toml`,
+//! and [`http`] serves the result.
+
+pub mod admin;
+mod ancestry;
+mod books;
+pub mod earn;
+mod fault;
+mod gateway;
+pub mod http;
+mod jobs;
+mod ledger_clock;
+mod limits;
+mod publisher;
+mod rebuild;
+mod settle;
+pub mod setup;
+mod spend;
+pub mod store;
+mod sync;
+mod throttle;
+mod views;
+
+pub use fault::{Code, Fault};
+pub use gateway::{Gateway, Parts, Settings, Spawner};
+pub use limits::Limits;
+pub use rebuild::Rebuilt;
+pub use spend::Caller;

@@ -1,0 +1,76 @@
+//! The `[limits]` of `gateway.toml`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+/// Every size, count and wait that the operator can change.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The largest request body.
+    pub request_bytes: usize,
+    /// The most that is kept of a seller's or an agent's reply.
+    pub reply_bytes: usize,
+    /// The largest challenge.
+    pub challenge_bytes: usize,
+    /// The most offers in a challenge.
+    pub challenge_offers: usize,
+    /// The most redirects before payment.
+    pub redirects: usize,
+    /// The most spends and quotes of one tab at once. Its sales are counted apart.
+    pub in_flight: u32,
+    /// The most spends and quotes of one tab in a second. Its sales are counted apart.
+    pub requests_per_second: u32,
+    /// How many of a tab's refusals in a window are published one by one.
+    pub refusals_per_window: u32,
+    /// The most sellers on a tab's allowlist.
+    pub allowlist: usize,
+    /// The most earn routes of a tab.
+    pub routes: usize,
+    /// The most requests to the mirror in a second, or 0 for no limit.
+    pub mirror_requests_per_second: u32,
+    /// How long a caller may take to send its headers, and again its body.
+    #[serde(with = "humantime_serde")]
+    pub request_timeout: Duration,
+    /// How long a seller, an agent or a facilitator may take to answer, body included.
+    #[serde(with = "humantime_serde")]
+    pub seller_timeout: Duration,
+    /// How long a spend waits for the mirror to show a new seller's ancestry.
+    #[serde(with = "humantime_serde")]
+    pub lookup_timeout: Duration,
+    /// How long a hold may take to reach consensus.
+    #[serde(with = "humantime_serde")]
+    pub hold_timeout: Duration,
+    /// How long a reply waits for its receipt's sequence number.
+    #[serde(with = "humantime_serde")]
+    pub receipt_wait: Duration,
+    /// How long a reply waits for the ledger to show a payment whose outcome is in doubt.
+    #[serde(with = "humantime_serde")]
+    pub outcome_wait: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let challenge = tab_x402::ChallengeLimits::default();
+        Self {
+            request_bytes: 8 << 20,
+            reply_bytes: 16 << 20,
+            challenge_bytes: challenge.bytes,
+            challenge_offers: challenge.offers,
+            redirects: 5,
+            in_flight: 2000,
+            requests_per_second: 5000,
+            refusals_per_window: 20,
+            allowlist: 1000,
+            routes: 100,
+            mirror_requests_per_second: tab_hedera::MirrorOptions::default().requests_per_second,
+            request_timeout: Duration::from_secs(30),
+            seller_timeout: Duration::from_secs(60),
+            lookup_timeout: Duration::from_secs(3),
+            hold_timeout: Duration::from_secs(15),
+            receipt_wait: Duration::from_secs(6),
+            outcome_wait: Duration::from_secs(8),
+        }
+    }
+}

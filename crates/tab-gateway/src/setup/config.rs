@@ -1,0 +1,170 @@
+//! `gateway.toml`. `docs/operating.md` describes each key.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use tab_core::{AccountId, Network, TopicId};
+use tab_ledger::{DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Topics};
+use tab_x402::system::AllowedHost;
+use url::Url;
+
+use super::{Doing, SetupError};
+use crate::Limits;
+
+pub(super) const VERSION: i64 = 1;
+const LONGEST_WINDOW: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+const BAD_WINDOW: &str = "window is a whole number of seconds, from 1 s to 30 days";
+const LONGEST_SPAN: u64 = 1_000_000;
+
+/// A gateway's configuration. An unknown key is an error.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// The file's format.
+    pub version: i64,
+    /// The Hedera network.
+    pub network: Network,
+    /// Where to serve the API.
+    #[serde(default = "default_listen")]
+    pub listen: SocketAddr,
+    /// The SQLite file.
+    #[serde(default = "default_database")]
+    pub database: PathBuf,
+    /// The mirror node, if it is not the network's public one.
+    pub mirror_url: Option<String>,
+    /// Whether `mirror_url` and `nodes` are a local stand-in, which readers are then told.
+    #[serde(default)]
+    pub stand_in: bool,
+    /// A window's length.
+    #[serde(default = "default_window", with = "humantime_serde")]
+    pub window: Duration,
+    /// How many closed windows are scored.
+    #[serde(default = "default_span")]
+    pub span: u64,
+    /// Funders that prove no link, such as exchanges and faucets.
+    #[serde(default)]
+    pub hubs: BTreeSet<AccountId>,
+    /// Hosts that a spend may reach although they are not public.
+    #[serde(default)]
+    pub allow_hosts: Vec<AllowedHost>,
+    /// The admin token's file.
+    pub admin_token_file: Option<PathBuf>,
+    /// The house's account.
+    pub float: Float,
+    /// How buyers' payments are settled.
+    pub earn: Option<Earn>,
+    /// Where the books are published.
+    pub topics: Topics<TopicId>,
+    /// The consensus nodes' addresses, if the mirror's list is not to be used.
+    #[serde(default)]
+    pub nodes: BTreeMap<AccountId, String>,
+    /// The limits.
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+/// The account that pays sellers and fees, and whose key signs the topics' messages.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Float {
+    /// The account.
+    pub account: AccountId,
+    /// Its key's file.
+    pub key_file: Option<PathBuf>,
+}
+
+/// A fee payer of our own, or somebody else's facilitator.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Earn {
+    /// The account that pays the network's fee for buyers.
+    pub fee_payer: Option<AccountId>,
+    /// Its key's file.
+    pub key_file: Option<PathBuf>,
+    /// A facilitator to use instead.
+    pub facilitator_url: Option<Url>,
+}
+
+pub(super) fn default_listen() -> SocketAddr {
+    ([127, 0, 0, 1], 8402).into()
+}
+
+fn default_database() -> PathBuf {
+    "gateway.db".into()
+}
+
+fn default_window() -> Duration {
+    Duration::from_secs(DEFAULT_WINDOW_SECONDS)
+}
+
+fn default_span() -> u64 {
+    DEFAULT_SPAN
+}
+
+impl Config {
+    /// Reads a file. The paths in it are relative to its folder.
+    pub fn load(path: &Path) -> Result<Self, SetupError> {
+        let text = std::fs::read_to_string(path).doing(format_args!("cannot read {}", path.display()))?;
+        let mut config = Self::parse(&text).doing(path.display())?;
+        let earn_key = config.earn.as_mut().and_then(|earn| earn.key_file.as_mut());
+        let files =
+            [Some(&mut config.database), config.admin_token_file.as_mut(), config.float.key_file.as_mut(), earn_key];
+        for file in files.into_iter().flatten() {
+            *file = path.with_file_name("").join(&file);
+        }
+        Ok(config)
+    }
+
+    fn parse(text: &str) -> Result<Self, SetupError> {
+        // The line is named and not quoted, since somebody may have pasted a key into it.
+        let located = |error: toml::de::Error| {
+            let line = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .map_or(1, |before| before.matches('\n').count() + 1);
+            SetupError(format!("line {line}: {}", error.message()))
+        };
+        let table: toml::Table = toml::from_str(text).map_err(located)?;
+        if let Some(version) =
+            table.get("version").and_then(toml::Value::as_integer).filter(|version| *version != VERSION)
+        {
+            return Err(SetupError(format!("its format is version {version}, and this Tab reads version {VERSION}")));
+        }
+        let config: Self = toml::from_str(text).map_err(located)?;
+        config.problem().map_or(Ok(config), |problem| Err(SetupError(problem.to_owned())))
+    }
+
+    fn problem(&self) -> Option<&'static str> {
+        let earn = self.earn.as_ref();
+        let Limits { in_flight, requests_per_second, request_timeout, seller_timeout, hold_timeout, .. } = self.limits;
+        let problems = [
+            (!self.network.is_hedera(), "network is testnet or mainnet"),
+            (Self::check_window(self.window).is_err(), BAD_WINDOW),
+            (!(1..=LONGEST_SPAN).contains(&self.span), "span is from 1 to 1000000 windows"),
+            (self.database.to_string_lossy().contains("://"), "database is the path of a SQLite file"),
+            (
+                earn.is_some_and(|earn| earn.fee_payer.is_none() && earn.facilitator_url.is_none()),
+                "[earn] needs a fee_payer or a facilitator_url",
+            ),
+            (
+                earn.is_some_and(|earn| earn.fee_payer == Some(self.float.account)),
+                "earn.fee_payer cannot be the float: it signs transactions that buyers wrote",
+            ),
+            (in_flight == 0 || requests_per_second == 0, "limits.in_flight and requests_per_second are at least 1"),
+            (
+                [request_timeout, seller_timeout, hold_timeout].contains(&Duration::ZERO),
+                "a timeout in [limits] cannot be 0",
+            ),
+        ];
+        problems.into_iter().find_map(|(found, problem)| found.then_some(problem))
+    }
+
+    /// Fails unless a window can have this length.
+    pub fn check_window(window: Duration) -> Result<Duration, SetupError> {
+        let fits = window.subsec_nanos() == 0 && !window.is_zero() && window <= LONGEST_WINDOW;
+        fits.then_some(window).ok_or_else(|| SetupError(BAD_WINDOW.to_owned()))
+    }
+}

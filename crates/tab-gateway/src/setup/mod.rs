@@ -1,0 +1,28 @@
+//! From nothing to a running gateway: its accounts and topics, its config file, and its real parts.
+
+mod bootstrap;
+mod config;
+mod connect;
+mod secrets;
+
+pub use bootstrap::{Bootstrap, Bootstrapped};
+pub use config::{Config, Earn, Float};
+pub use connect::{Connected, Ledger, TokioSpawner};
+pub(crate) use secrets::private_file;
+pub use secrets::{Secret, read_or_create, replace_file};
+
+/// Why a gateway cannot be set up, and what to do about it. It never holds a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SetupError(pub String);
+
+/// Says what was being done when an error happened.
+trait Doing<T> {
+    fn doing(self, what: impl std::fmt::Display) -> Result<T, SetupError>;
+}
+
+impl<T, E: std::fmt::Display> Doing<T> for Result<T, E> {
+    fn doing(self, what: impl std::fmt::Display) -> Result<T, SetupError> {
+        self.map_err(|error| SetupError(format!("{what}: {error}")))
+    }
+}

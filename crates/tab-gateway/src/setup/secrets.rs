@@ -1,0 +1,86 @@
+//! Keys and tokens, which come from the environment or from files that only their owner can read.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::path::Path;
+
+use secrecy::SecretString;
+
+use super::{Doing, SetupError};
+
+/// One of the gateway's secrets, by the variable that can hold it.
+#[derive(Clone, Copy, Debug)]
+pub struct Secret {
+    /// The environment variable.
+    pub variable: &'static str,
+    /// The setting that can name a file instead.
+    pub setting: &'static str,
+}
+
+impl Secret {
+    /// The float's private key.
+    pub const FLOAT_KEY: Self = Self { variable: "TAB_FLOAT_KEY", setting: "float.key_file" };
+    /// The private key of the earn leg's fee payer.
+    pub const FEE_PAYER_KEY: Self = Self { variable: "TAB_FEE_PAYER_KEY", setting: "earn.key_file" };
+    /// The operator's bearer token.
+    pub const ADMIN_TOKEN: Self = Self { variable: "TAB_ADMIN_TOKEN", setting: "admin_token_file" };
+
+    /// Reads it from `file` if there is one, and otherwise from the environment.
+    pub fn read(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
+        let Self { variable, setting } = self;
+        match (file, std::env::var(variable)) {
+            (Some(file), _) => read_private(file).doing(setting),
+            (None, Ok(text)) if !text.trim().is_empty() => Ok(text.trim().into()),
+            (None, _) => Err(SetupError(format!("set {variable}, or name a file of mode 0600 as {setting}"))),
+        }
+    }
+}
+
+/// The path is not quoted in a failure to open it: a key pasted in its place would end up in a log.
+fn read_private(path: &Path) -> Result<SecretString, SetupError> {
+    let file = File::open(path).doing("cannot open the file that it names")?;
+    #[cfg(unix)]
+    {
+        let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata().doing(path.display())?);
+        if mode & 0o077 != 0 {
+            return Err(SetupError(format!(
+                "others can read {0} (mode {1:o}); run `chmod 600 {0}`",
+                path.display(),
+                mode & 0o777
+            )));
+        }
+    }
+    let text = std::io::read_to_string(file).doing(path.display())?;
+    Ok(text.trim_start_matches('\u{feff}').trim().into())
+}
+
+/// Options that create a file for its owner alone.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Replaces a private file whole and durably, so that a crash leaves the old text or the new.
+pub fn replace_file(path: &Path, text: &str) -> Result<(), SetupError> {
+    let write = || {
+        let next = path.with_added_extension("new");
+        let mut file = private_file().write(true).create(true).truncate(true).open(&next)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        fs::rename(&next, path)?;
+        #[cfg(unix)]
+        File::open(std::path::absolute(path)?.with_file_name("."))?.sync_all()?;
+        Ok::<_, std::io::Error>(())
+    };
+    write().doing(format_args!("cannot write {}", path.display()))
+}
+
+/// Reads a secret file, first filling it from `make` if it does not exist.
+pub fn read_or_create(path: &Path, make: impl FnOnce() -> String) -> Result<SecretString, SetupError> {
+    if !path.try_exists().doing(path.display())? {
+        replace_file(path, &format!("{}\n", make()))?;
+    }
+    read_private(path).doing(path.display())
+}

@@ -1,0 +1,89 @@
+//! The result of an attempt, for the caller that made it and for any that repeats its key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tab_client::{Paid, SpendReply};
+use tab_core::AccountId;
+use tab_ledger::HoldId;
+
+use super::order::Order;
+use super::reply;
+use crate::jobs::For;
+use crate::store::{Attempt, Payment, PaymentKey, PaymentState, Purpose};
+use crate::{Code, Fault, Gateway};
+
+const OWNER_POLL: Duration = Duration::from_millis(50);
+
+pub(super) fn unknown(hold: HoldId) -> Fault {
+    let sentence = "the payment may have been signed, and the ledger has not yet shown what became of it; \
+        its hold stays, and repeating the same idempotencyKey later gives the result";
+    Code::OutcomeUnknown.because(sentence).about(hold)
+}
+
+impl Gateway {
+    /// What the order's key remembers, once no other instance is working on it.
+    ///
+    /// The caller holds the key's lock, so nothing on this instance is.
+    pub(super) async fn remembered(&self, order: &Order) -> Result<Option<Attempt>, Fault> {
+        let Some(key) = &order.key else { return Ok(None) };
+        loop {
+            let Some(attempt) = self.parts.store.attempts(order.tab, vec![key.clone()], self.now()).await?.remove(key)
+            else {
+                return Ok(None);
+            };
+            if attempt.fingerprint != order.fingerprint {
+                let sentence = "this idempotencyKey was used for another request in the last 24 hours; use a new one";
+                return Err(Code::IdempotencyConflict.because(sentence));
+            }
+            if !self.is_busy_elsewhere(attempt.owner.as_ref()).await? {
+                return Ok(Some(attempt));
+            }
+            self.sleep(OWNER_POLL).await;
+        }
+    }
+
+    /// Turns an attempt into its reply, asking the ledger if its payment is still in doubt.
+    pub(super) async fn conclude(
+        self: &Arc<Self>,
+        tab: AccountId,
+        attempt: Attempt,
+        payment: Option<Payment>,
+    ) -> Result<SpendReply, Fault> {
+        let Some(mut payment) = payment else { return Ok(reply::delivered(None, attempt.reply)) };
+        let Purpose::Spend { hold, .. } = payment.purpose else {
+            return Err(Code::Internal.because("the key's payment is no spend"));
+        };
+        let answered = attempt.answered.unwrap_or(attempt.started);
+        if payment.state == PaymentState::Open {
+            let patience = (answered + self.limits().outcome_wait).since(self.now());
+            let ask = || async {
+                self.reconcile(&payment, For::Caller).await.ok().filter(|known| known.state != PaymentState::Open)
+            };
+            let known = match patience {
+                Duration::ZERO => self.within(self.limits().lookup_timeout, ask()).await.flatten(),
+                patience => self.poll(patience, ask).await,
+            };
+            payment = known.ok_or_else(|| unknown(hold))?;
+        }
+        let Some(receipt) = payment.receipt else {
+            let sentence = "the payment expired unused, and cost nothing; to try again, use a new idempotencyKey";
+            return Err(Code::NotPaid.because(sentence).about(hold));
+        };
+        let paid = Paid {
+            amount: payment.ticket.amount,
+            seller: payment.ticket.payee,
+            hold_id: hold.to_string(),
+            receipt_seq: self.published(tab, receipt, self.limits().receipt_wait).await,
+            transaction_id: payment.ticket.id,
+            elapsed_ms: u64::try_from(answered.since(attempt.started).as_millis()).unwrap_or(u64::MAX),
+        };
+        Ok(reply::delivered(Some(paid), attempt.reply))
+    }
+
+    pub(super) async fn payment_of(&self, attempt: &Attempt) -> Result<Option<Payment>, Fault> {
+        let Some(key) = attempt.payment.map(PaymentKey::Out) else { return Ok(None) };
+        let payment = self.parts.store.payments(vec![key]).await?.remove(&key);
+        payment.map(Some).ok_or_else(|| Code::Internal.because(format!("payment {key} is missing from the store")))
+    }
+}

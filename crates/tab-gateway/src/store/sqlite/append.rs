@@ -1,0 +1,70 @@
+//! The one write that changes a tab.
+
+use rusqlite::Connection;
+
+use super::columns::{int, one, run, tab_key, time};
+use crate::store::{Append, Appended, JOBS_LEASE, Stored, StoredMessage};
+
+/// The caller rolls back unless this returns `Done`.
+pub(super) fn append(db: &Connection, Append { tab, row, fence, writes }: Append) -> Stored<Appended> {
+    let tab = tab_key(tab);
+    if let Some(instance) = fence {
+        let sql = "SELECT 1 FROM leases WHERE name = ?1 AND holder = ?2";
+        if one(db, sql, (JOBS_LEASE, instance.0), |_| Ok(()))?.is_none() {
+            return Ok(Appended::LeaseLost);
+        }
+    }
+    let sql = if row.version == 1 {
+        "INSERT OR IGNORE INTO tabs VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+    } else {
+        "UPDATE tabs SET version = ?2, wake_at = ?3, exposure = ?4, ceiling = ?5, snapshot = ?6
+         WHERE tab = ?1 AND version = ?2 - 1"
+    };
+    let columns =
+        (tab, int(row.version), row.wake_at.map(time), row.exposure.micro(), row.ceiling.micro(), row.snapshot);
+    if run(db, sql, columns)? == 0 {
+        return Ok(Appended::Conflict);
+    }
+
+    for (sql, payments) in [
+        ("INSERT OR IGNORE INTO payments VALUES (?1, ?2, ?3)", writes.new_payments),
+        ("UPDATE payments SET check_at = ?2, json = ?3 WHERE key = ?1", writes.payments),
+    ] {
+        for (key, payment) in payments {
+            if run(db, sql, (key.to_string(), payment.check_at().map(time), serde_json::to_string(&payment)?))? == 0 {
+                return Ok(Appended::Conflict);
+            }
+        }
+    }
+    for StoredMessage { message, json, seq, at } in writes.messages {
+        let (kind, topic) = (message.body.kind(), message.body.topic().as_str());
+        let columns = (tab, int(message.i), kind, topic, time(message.ts), seq.map(int), at.map(time), json);
+        run(db, "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", columns)?;
+    }
+    for (key, attempt) in writes.attempts {
+        let Some(attempt) = attempt else {
+            run(db, "DELETE FROM attempts WHERE tab = ?1 AND key = ?2", (tab, key.0))?;
+            continue;
+        };
+        let body = attempt.reply.as_ref().map_or(&[][..], |reply| &reply.body);
+        let columns = (tab, key.0, time(attempt.expires()), serde_json::to_string(&attempt)?, body);
+        run(db, "INSERT OR REPLACE INTO attempts VALUES (?1, ?2, ?3, ?4, ?5)", columns)?;
+    }
+    for ((window, cp), flow) in writes.flows {
+        let sql = "INSERT INTO flows VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                   ON CONFLICT DO UPDATE SET attested = attested + ?4, unattested = unattested + ?5, paid = paid + ?6";
+        run(
+            db,
+            sql,
+            (tab, int(window), cp.to_string(), flow.attested.micro(), flow.unattested.micro(), flow.paid.micro()),
+        )?;
+    }
+    for ((cp, attested), i) in writes.weights {
+        run(db, "INSERT OR REPLACE INTO weights VALUES (?1, ?2, ?3, ?4)", (tab, cp.to_string(), attested, int(i)))?;
+    }
+    for (cp, examined) in writes.examined {
+        let columns = (tab, cp.to_string(), serde_json::to_string(&examined)?);
+        run(db, "INSERT OR REPLACE INTO examined VALUES (?1, ?2, ?3)", columns)?;
+    }
+    Ok(Appended::Done)
+}

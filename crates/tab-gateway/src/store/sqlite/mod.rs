@@ -1,0 +1,265 @@
+//! [`Store`] in one SQLite file, which several processes on one machine can share.
+
+mod append;
+mod columns;
+mod runner;
+mod schema;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use rusqlite::{Connection, Row};
+use tab_client::Order;
+use tab_core::{AccountId, Address, Timestamp, Usdc};
+use tab_ledger::{Body, Topic};
+use tab_scoring::Flow;
+
+use self::columns::{
+    MESSAGE, TAB_ROW, all, amount, int, json, message, number, one, optional_number, run, sliced, tab_key, tab_row,
+    time,
+};
+use self::runner::Runner;
+use super::{
+    Append, Appended, Attempt, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store, StoreError,
+    Stored, StoredMessage, TabRow, Totals,
+};
+
+/// How many idempotency keys one purge deletes, so that it never holds up a spend for long.
+const PURGE: u32 = 200;
+
+/// A SQLite database.
+pub struct SqliteStore(Runner);
+
+impl SqliteStore {
+    /// Opens or creates the file, and starts the threads that read and write it.
+    pub fn open(path: &Path) -> Stored<Self> {
+        let open = || {
+            let unusable = |error: std::io::Error| StoreError(error.to_string());
+            // It holds secrets and sellers' replies. SQLite gives its side files the same mode.
+            if !path.exists() {
+                crate::setup::private_file().append(true).create(true).open(path).map_err(unusable)?;
+            }
+            let mut writer = schema::connect(path)?;
+            schema::migrate(&mut writer)?;
+            Runner::threads(writer, schema::connect(path)?, schema::connect(path)?).map_err(unusable)
+        };
+        open().map(Self).map_err(|error| StoreError(format!("cannot open the database {}: {error}", path.display())))
+    }
+
+    /// A database in memory whose calls run in the caller, with no thread: for simulation.
+    pub fn inline() -> Stored<Self> {
+        let mut db = schema::connect(Path::new(":memory:"))?;
+        schema::migrate(&mut db)?;
+        Ok(Self(Runner::Inline(Mutex::new(db))))
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn append(&self, append: Append) -> Stored<Appended> {
+        self.0.write_if(move |db| append::append(db, append), |appended| *appended == Appended::Done).await
+    }
+
+    async fn tab(&self, tab: AccountId) -> Stored<Option<TabRow>> {
+        self.0
+            .read(move |db| one(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE tab = ?1"), [tab_key(tab)], tab_row))
+            .await
+    }
+
+    async fn version(&self, tab: AccountId) -> Stored<u64> {
+        let sql = "SELECT version FROM tabs WHERE tab = ?1";
+        Ok(self.0.read(move |db| one(db, sql, [tab_key(tab)], |row| number(row, 0))).await?.unwrap_or_default())
+    }
+
+    async fn tabs(&self, slice: Slice) -> Stored<Vec<TabRow>> {
+        let (rest, start, limit) = sliced("tab", slice);
+        self.0
+            .scan(move |db| all(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE {rest}"), (start, limit), tab_row))
+            .await
+    }
+
+    async fn due_tabs(&self, now: Timestamp) -> Stored<Vec<AccountId>> {
+        let sql = "SELECT tab FROM tabs WHERE wake_at <= ?1 ORDER BY wake_at, tab";
+        self.0.read(move |db| all(db, sql, [time(now)], |row| number(row, 0).map(AccountId::new))).await
+    }
+
+    async fn totals(&self) -> Stored<Totals> {
+        // Summed here, since SQL's sum fails where an amount saturates.
+        let sum = |db: &Connection| {
+            let add = |totals: Totals, (exposure, ceiling): (Usdc, Usdc)| Totals {
+                tabs: totals.tabs + 1,
+                exposure: totals.exposure.saturating_add(exposure),
+                ceilings: totals.ceilings.saturating_add(ceiling),
+                ..totals
+            };
+            let count = |sql| Ok::<_, StoreError>(one(db, sql, [], |row| number(row, 0))?.unwrap_or_default());
+            let counts = Totals {
+                unpublished: count("SELECT count(*) FROM messages WHERE seq IS NULL")?,
+                unresolved: count("SELECT count(*) FROM payments WHERE check_at IS NOT NULL")?,
+                ..Totals::default()
+            };
+            let tabs = all(db, "SELECT exposure, ceiling FROM tabs", [], |row| Ok((amount(row, 0)?, amount(row, 1)?)))?;
+            Ok(tabs.into_iter().fold(counts, add))
+        };
+        self.0.scan(sum).await
+    }
+
+    async fn messages(&self, tab: AccountId, kinds: &[&'static str], slice: Slice) -> Stored<Vec<StoredMessage>> {
+        // One indexed query for each kind, so that a rare kind costs no scan of the others.
+        let (kinds, (rest, start, limit)) = (kinds.to_vec(), sliced("i", slice));
+        let sql = format!(
+            "SELECT {MESSAGE} FROM messages INDEXED BY messages_of_kind WHERE tab = ?3 AND kind = ?4 AND {rest}"
+        );
+        let read = move |db: &Connection| {
+            let snapshot = db.unchecked_transaction()?;
+            kinds.iter().map(|kind| all(&snapshot, &sql, (start, limit, tab_key(tab), kind), message)).collect()
+        };
+        let by_kind: Vec<Vec<StoredMessage>> = self.0.scan(read).await?;
+        let mut messages: Vec<_> = by_kind.into_iter().flatten().collect();
+        messages.sort_by_key(|stored| stored.message.i);
+        if slice.order == Order::Desc {
+            messages.reverse();
+        }
+        messages.truncate(limit as usize);
+        Ok(messages)
+    }
+
+    async fn weights(&self, tab: AccountId, slice: Slice) -> Stored<Vec<StoredMessage>> {
+        let (rest, start, limit) = sliced("weights.i", slice);
+        let sql = format!("SELECT {MESSAGE} FROM weights CROSS JOIN messages USING (tab, i) WHERE tab = ?3 AND {rest}");
+        self.0.scan(move |db| all(db, &sql, (start, limit, tab_key(tab)), message)).await
+    }
+
+    async fn sequence(&self, tab: AccountId, i: u64) -> Stored<Option<u64>> {
+        let sql = "SELECT seq FROM messages WHERE tab = ?1 AND i = ?2";
+        Ok(self.0.read(move |db| one(db, sql, (tab_key(tab), int(i)), |row| optional_number(row, 0))).await?.flatten())
+    }
+
+    async fn unpublished(&self, before: Timestamp, limit: u32) -> Stored<Vec<StoredMessage>> {
+        let sql = format!("SELECT {MESSAGE} FROM messages WHERE seq IS NULL AND ts < ?1 ORDER BY ts, rowid LIMIT ?2");
+        self.0.scan(move |db| all(db, &sql, (time(before), limit), message)).await
+    }
+
+    async fn mark_published(&self, tab: AccountId, i: u64, seq: u64) -> Stored<()> {
+        let sql = "UPDATE messages SET seq = ?3 WHERE tab = ?1 AND i = ?2 AND seq IS NULL";
+        self.0.write(move |db| run(db, sql, (tab_key(tab), int(i), int(seq))).map(drop)).await
+    }
+
+    async fn confirm(&self, sightings: Vec<Sighting>) -> Stored<u64> {
+        let sql = "UPDATE messages SET seq = iif(at IS NULL, ?4, seq), at = ifnull(at, ?5)
+                   WHERE tab = ?1 AND i = ?2 AND json = ?3";
+        let unknown = |db: &Connection, Sighting { tab, i, json, seq, at }| {
+            Ok(u64::from(run(db, sql, (tab_key(tab), int(i), json, int(seq), time(at)))? == 0))
+        };
+        self.0.write(move |db| sightings.into_iter().map(|sighting| unknown(db, sighting)).sum()).await
+    }
+
+    async fn confirmed(&self, topic: Topic, slice: Slice) -> Stored<Vec<StoredMessage>> {
+        let (rest, start, limit) = sliced("seq", slice);
+        let sql = format!("SELECT {MESSAGE} FROM messages WHERE at IS NOT NULL AND topic = ?3 AND {rest}");
+        self.0.scan(move |db| all(db, &sql, (start, limit, topic.as_str()), message)).await
+    }
+
+    async fn span(&self, tab: AccountId, windows: Range<u64>) -> Stored<Span> {
+        self.0.scan(move |db| span(db, tab_key(tab), windows)).await
+    }
+
+    async fn payments(&self, keys: Vec<PaymentKey>) -> Stored<BTreeMap<PaymentKey, Payment>> {
+        let find = |db: &Connection, key: PaymentKey| {
+            one(db, "SELECT json FROM payments WHERE key = ?1", [key.to_string()], |row| Ok((key, json(row, 0)?)))
+        };
+        self.0.read(move |db| keys.into_iter().filter_map(|key| find(db, key).transpose()).collect()).await
+    }
+
+    async fn due_payments(&self, now: Timestamp, after: Option<&Payment>, limit: u32) -> Stored<Vec<Payment>> {
+        let sql = "SELECT json FROM payments WHERE check_at <= ?1 AND (check_at, key) > (?2, ?3)
+                   ORDER BY check_at, key LIMIT ?4";
+        let last = after.and_then(|last| Some((time(last.check_at()?), last.key().to_string())));
+        let (at, key) = last.unwrap_or_default();
+        self.0.read(move |db| all(db, sql, (time(now), at, key, limit), |row| json(row, 0))).await
+    }
+
+    async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>> {
+        let sql = "SELECT json, body FROM attempts WHERE tab = ?1 AND key = ?2 AND expires > ?3";
+        let find = move |db: &Connection, key: KeyHash| {
+            one(db, sql, (tab_key(tab), &key.0, time(now)), |row| Ok((key.clone(), attempt(row)?)))
+        };
+        self.0.read(move |db| keys.into_iter().filter_map(|key| find(db, key).transpose()).collect()).await
+    }
+
+    async fn purge(&self, now: Timestamp) -> Stored<bool> {
+        let purge = move |db: &Connection| {
+            run(db, "DELETE FROM leases WHERE until <= ?1", [time(now)])?;
+            let sql = "DELETE FROM attempts WHERE rowid IN (SELECT rowid FROM attempts WHERE expires <= ?1 LIMIT ?2)";
+            Ok(run(db, sql, (time(now), PURGE))? == PURGE as usize)
+        };
+        self.0.write(purge).await
+    }
+
+    async fn lease(&self, name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> Stored<bool> {
+        let sql = "INSERT INTO leases VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET holder = ?2, until = ?3 WHERE holder = ?2 OR until <= ?4";
+        let columns = (name.to_owned(), holder.0.clone(), time(until), time(now));
+        self.0.write(move |db| Ok(run(db, sql, columns)? == 1)).await
+    }
+
+    async fn is_leased(&self, name: &str, now: Timestamp) -> Stored<bool> {
+        let (sql, columns) = ("SELECT 1 FROM leases WHERE name = ?1 AND until > ?2", (name.to_owned(), time(now)));
+        Ok(self.0.read(move |db| one(db, sql, columns, |_| Ok(()))).await?.is_some())
+    }
+
+    async fn setting(&self, name: &str) -> Stored<Option<String>> {
+        let name = name.to_owned();
+        self.0
+            .read(move |db| one(db, "SELECT value FROM settings WHERE name = ?1", [name], |row| Ok(row.get(0)?)))
+            .await
+    }
+
+    async fn setting_or(&self, name: &str, value: &str) -> Stored<String> {
+        let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = value RETURNING value";
+        let columns = [name.to_owned(), value.to_owned()];
+        self.0.write(move |db| Ok(db.query_row(sql, columns, |row| row.get(0))?)).await
+    }
+
+    async fn set_setting(&self, name: &str, value: &str) -> Stored<()> {
+        let columns = [name.to_owned(), value.to_owned()];
+        self.0.write(move |db| run(db, "INSERT OR REPLACE INTO settings VALUES (?1, ?2)", columns).map(drop)).await
+    }
+}
+
+fn attempt(row: &Row) -> Stored<Attempt> {
+    let mut attempt: Attempt = json(row, 0)?;
+    if let Some(reply) = &mut attempt.reply {
+        reply.body = row.get::<_, Vec<u8>>(1)?.into();
+    }
+    Ok(attempt)
+}
+
+fn span(db: &Connection, tab: i64, windows: Range<u64>) -> Stored<Span> {
+    let sql = "SELECT cp, sum(attested), sum(unattested), sum(paid), min(w) FROM flows
+               WHERE tab = ?1 AND w >= ?2 AND w < ?3 GROUP BY cp HAVING sum(attested + unattested) > 0";
+    let totals = |row: &Row| {
+        let flow = Flow { attested: amount(row, 1)?, unattested: amount(row, 2)?, paid: amount(row, 3)? };
+        Ok((row.get::<_, String>(0)?, flow, number(row, 4)?))
+    };
+    let weights = format!(
+        "SELECT {MESSAGE} FROM weights CROSS JOIN messages USING (tab, i) WHERE tab = ?1 AND cp = ?2 ORDER BY +weights.i"
+    );
+    let mut span = Span::default();
+    for (cp, flow, first_window) in all(db, sql, (tab, int(windows.start), int(windows.end)), totals)? {
+        let payer: Address = cp.parse().map_err(|error| StoreError(format!("a stored flow is unreadable: {error}")))?;
+        span.flows.insert(payer, flow);
+        span.first_window = span.first_window.into_iter().chain([first_window]).min();
+        for stored in all(db, &weights, (tab, &cp), message)? {
+            if let Body::Weight(weight) = &stored.message.body {
+                span.weights.record(weight);
+            }
+        }
+        let examined = one(db, "SELECT json FROM examined WHERE tab = ?1 AND cp = ?2", (tab, &cp), |row| json(row, 0))?;
+        span.examined.extend(examined.map(|examined| (payer, examined)));
+    }
+    Ok(span)
+}

@@ -1,0 +1,42 @@
+//! Opening a database, and bringing its format up to date.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::store::{StoreError, Stored};
+
+/// The database's format version is how many of these it has had. A released one never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("001.sql")];
+/// "TabG", which marks the file as a gateway's.
+const APPLICATION_ID: i32 = 0x5461_6247;
+
+pub(super) fn connect(path: &Path) -> Stored<Connection> {
+    let db = Connection::open(path)?;
+    db.busy_timeout(Duration::from_secs(5))?;
+    db.set_prepared_statement_cache_capacity(64);
+    // A commit is on the disk itself before anything is signed, on macOS too.
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
+    Ok(db)
+}
+
+pub(super) fn migrate(db: &mut Connection) -> Stored<()> {
+    let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let application: i32 = tx.pragma_query_value(None, "application_id", |row| row.get(0))?;
+    let version: u32 = tx.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let has_tables: bool = tx.query_row("SELECT EXISTS (SELECT 1 FROM sqlite_schema)", [], |row| row.get(0))?;
+    if has_tables && application != APPLICATION_ID {
+        return Err(StoreError("it is another program's database".to_owned()));
+    }
+    let pending = MIGRATIONS.get(version as usize..).ok_or_else(|| {
+        StoreError(format!("its format is version {version}, and this Tab knows {}; upgrade Tab", MIGRATIONS.len()))
+    })?;
+    for (version, migration) in (version + 1..).zip(pending) {
+        tx.execute_batch(migration)?;
+        tx.pragma_update(None, "user_version", version)?;
+        tx.pragma_update(None, "application_id", APPLICATION_ID)?;
+    }
+    tx.commit()?;
+    Ok(db.execute_batch("PRAGMA journal_mode = WAL")?)
+}

@@ -1,0 +1,49 @@
+//! Locks that need no runtime and wake their waiters in order.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+
+/// Nothing in this crate can panic while it leaves a locked value half changed, so poison is ignored.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// One lock for each key, which exists only while somebody holds it or waits for it.
+pub(crate) struct KeyedLocks<K>(Mutex<BTreeMap<K, Arc<AsyncMutex<()>>>>);
+
+impl<K> Default for KeyedLocks<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+pub(crate) struct KeyedGuard<'a, K: Ord> {
+    locks: &'a KeyedLocks<K>,
+    key: K,
+    held: Option<OwnedMutexGuard<()>>,
+}
+
+impl<K: Ord + Clone> KeyedLocks<K> {
+    pub(crate) async fn lock(&self, key: K) -> KeyedGuard<'_, K> {
+        let mutex = Arc::clone(lock(&self.0).entry(key.clone()).or_default());
+        let mut guard = KeyedGuard { locks: self, key, held: None };
+        guard.held = Some(mutex.lock_owned().await);
+        guard
+    }
+
+    pub(crate) fn is_locked(&self, key: &K) -> bool {
+        lock(&self.0).contains_key(key)
+    }
+}
+
+impl<K: Ord> Drop for KeyedGuard<'_, K> {
+    fn drop(&mut self) {
+        self.held = None;
+        let mut locks = lock(&self.locks.0);
+        if locks.get(&self.key).is_some_and(|mutex| Arc::strong_count(mutex) == 1) {
+            locks.remove(&self.key);
+        }
+    }
+}
