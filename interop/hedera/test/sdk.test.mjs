@@ -1,0 +1,52 @@
+// Hedera's SDK uses the local network as it would use the real one.
+
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { PrivateKey, Status, TopicCreateTransaction, TopicMessageSubmitTransaction } from "@hiero-ledger/sdk";
+import { cleanUp } from "./support/cleanup.mjs";
+import { Ledger } from "./support/ledger.mjs";
+import { dev } from "./support/tab.mjs";
+
+let ledger;
+
+before(async () => {
+  ledger = new Ledger(await dev("--no-gateway"));
+});
+after(cleanUp);
+
+for (const [type, key] of [["ED25519", PrivateKey.generateED25519()], ["ECDSA_SECP256K1", PrivateKey.generateECDSA()]]) {
+  test(`it creates an account with an ${type} key, which then signs`, async () => {
+    const owner = await ledger.createAccount({ key, hbar: 7 });
+    const shown = await ledger.mirror(`accounts/${owner.account}`);
+    assert.deepEqual(shown.key, { _type: type, key: key.publicKey.toStringRaw() });
+    assert.equal(shown.balance.balance, 700_000_000);
+
+    const { topicId, id } = await ledger.execute(new TopicCreateTransaction().setMaxTransactionFee(2), owner);
+    assert.equal((await ledger.record(id)).entity_id, topicId.toString());
+  });
+}
+
+test("it creates a topic, to which only the submit key can post", async () => {
+  const [author, stranger] = [await ledger.createAccount(), await ledger.createAccount()];
+  const { topicId } = await ledger.execute(new TopicCreateTransaction().setSubmitKey(author.key.publicKey).setTopicMemo("notes"));
+  const post = (message, payer) => ledger.execute(new TopicMessageSubmitTransaction({ topicId, message }), payer);
+
+  await assert.rejects(post("forged", stranger), { status: Status.InvalidSignature });
+  const receipt = await post("hello", author);
+  await ledger.record(receipt.id);
+
+  const topic = await ledger.mirror(`topics/${topicId}`);
+  assert.deepEqual([topic.memo, topic.submit_key.key], ["notes", author.key.publicKey.toStringRaw()]);
+  const { messages } = await ledger.mirror(`topics/${topicId}/messages`);
+  assert.deepEqual(
+    messages.map((row) => [atob(row.message), row.payer_account_id, row.sequence_number, row.running_hash]),
+    [["hello", author.account, receipt.topicSequenceNumber.toNumber(), Buffer.from(receipt.topicRunningHash).toString("base64")]],
+  );
+});
+
+test("it reads the statuses of transfers that fail", async () => {
+  const [payer, unassociated] = [await ledger.createAccount({ usdc: 5 }), await ledger.createAccount()];
+  await assert.rejects(ledger.transfer(payer, ledger.faucet.account, 6), { status: Status.InsufficientTokenBalance });
+  await assert.rejects(ledger.transfer(payer, unassociated.account, 5), { status: Status.TokenNotAssociatedToAccount });
+  assert.equal((await ledger.balances(payer.account)).usdc, 5);
+});
