@@ -100,3 +100,7 @@ pub use tab_core::{AccountId, Address, EvmAddress, Network, ParseError, Timestam
 pub use tab_x402::{Cut, Declined, Offer, Payment, Request, Response, Transport, TransportError};
 pub use url::Url;
 pub use web::KEEPERHUB_URL;
+
+#[cfg(all(doctest, feature = "evm"))]
+#[doc = include_str!("../README.md")]
+struct Manual;

@@ -69,7 +69,9 @@ fn fix(record: &Record, command: &str) -> String {
             format!("wait for the window, or raise the cap with `{command} init --cap=USD`")
         }
         (reason::AMOUNT_UNDETERMINED, _) if is_workflow(record) => {
-            format!("run `{command} init` and restart you, or to start you with `{command} run -- COMMAND`")
+            format!(
+                "run `{command} init --proxy` and restart the agent, or to start it with `{command} run -- COMMAND`"
+            )
         }
         (reason::GUARD_PAUSED, _) => format!("see why with `{command} status`, then run `{command} resume`"),
         (reason::GUARD_ERROR, _) => format!("run `{command} status`"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tab_core::host::Entropy;
 use tab_guard::{
     AnchorSink, AnchorSource, AutoAnchor, ContractAnchors, Hash, KeeperHubSink, Record, Recorder, TopicAnchors,
@@ -44,8 +44,22 @@ pub(super) async fn run(home: &Home, setup: Option<AnchorSetup>, watch: bool) ->
     if head.anchored + 1 == head.count && newest.and_then(|note| note.sink) == Some(anchor.place.to_string()) {
         return Ok(say!("Nothing is new since the anchor of record {}.", head.anchored)?);
     }
-    announce(&auto.anchor_now().await?.context("the log is empty")?)?;
+    let note = auto.anchor_now().await?.context("the log is empty")?;
+    announce(&note)?;
+    await_reading(&anchor, &note).await?;
     Ok(say!("Its place is {}", anchor.place)?)
+}
+
+/// An anchor protects the log only once a verifier can see it. A mirror node lags, and a sender may be misnamed.
+async fn await_reading(anchor: &AnchorConfig, note: &Record) -> Result<()> {
+    let source = source(anchor.place, anchor.url.clone())?;
+    for _ in 0..30 {
+        if source.anchors().await?.iter().any(|found| Some(found.head) == note.head) {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    bail!("after 30 s that anchor cannot be read at {}; check its sender, and the config's anchor.url", anchor.place)
 }
 
 fn announce(note: &Record) -> std::io::Result<()> {

@@ -55,7 +55,7 @@ pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()>
     }
     config.save(&home.config_path())?;
     block_on(home.guard_with_any_log(&config)?.record_policy())?;
-    // A ledger that is made now is one whose loss can be told from a fresh start.
+    // This makes the ledger, so that the first payment does not have to.
     block_on(tab_guard::SpendStore::spent(&home.store(), &config.agent, config.window()))?;
     hook.install()?;
     settings.save()?;
@@ -101,7 +101,8 @@ fn claude_version() -> Option<[u32; 3]> {
 
 /// Fixes the proxy's port, and keeps any API that the wallet was pointed at as its upstream.
 fn plan_proxy(home: &Home, config: &mut Config, settings: &Settings) -> Result<Link> {
-    if let Some(earlier) = settings.api_url().filter(|_| !settings.starts_proxy()) {
+    let own = config.proxy.port.map(|port| Link::on_port(port).url());
+    if let Some(earlier) = settings.api_url().filter(|url| !settings.starts_proxy() && Some(url) != own.as_ref()) {
         config.proxy.upstream = Some(earlier.parse().with_context(|| format!("{API_URL} in the settings is no URL"))?);
     } else if config.proxy.upstream.is_none() && variable(API_URL).is_some_and(|url| Some(url) != settings.api_url()) {
         config.proxy.upstream = Some(keeperhub_api(home, config)?);

@@ -61,9 +61,9 @@ impl KeeperHubSigner {
 
     async fn send(&self, path: &str, body: &str) -> Result<Reply> {
         let (method, time) = (if body.is_empty() { "GET" } else { "POST" }, System.now().secs().to_string());
-        let signed = [method, path, &self.sub_org, &hex::encode(Sha256::digest(body)), &time].join("\n");
+        let signed = [method, path, &self.sub_org, &const_hex::encode(Sha256::digest(body)), &time].join("\n");
         let mac = Hmac::<Sha256>::new_from_slice(self.secret.expose_secret().as_bytes()).map_err(Error::other)?;
-        let signature = hex::encode(mac.chain_update(signed).finalize().into_bytes());
+        let signature = const_hex::encode(mac.chain_update(signed).finalize().into_bytes());
         let headers = [("x-kh-sub-org", &*self.sub_org), ("x-kh-timestamp", &time), ("x-kh-signature", &signature)];
         self.api.send(path, &headers, body).await
     }

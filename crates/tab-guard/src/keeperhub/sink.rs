@@ -42,7 +42,7 @@ impl KeeperHubSink {
         });
         // A retry after a lost answer must find the same execution, and one after a failure must not.
         let (call, failures) = (call.to_string(), self.failures.load(Ordering::Relaxed));
-        let key = format!("tab-{}-{failures}", hex::encode(Sha256::digest(&call)));
+        let key = format!("tab-{}-{failures}", const_hex::encode(Sha256::digest(&call)));
         let bearer = format!("Bearer {}", self.key.expose_secret());
         let headers = [("authorization", bearer.as_str()), ("idempotency-key", key.as_str())];
         let mut reply = self.api.send("/api/execute/contract-call", &headers, &call).await?;

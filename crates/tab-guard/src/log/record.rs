@@ -23,9 +23,9 @@ impl FromStr for Hash {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let mut bytes = [0; 32];
-        match hex::decode_to_slice(text, &mut bytes) {
-            Ok(()) if !text.bytes().any(|digit| digit.is_ascii_uppercase()) => Ok(Self(bytes)),
+        // A hash has one spelling, so it must read back as it was written.
+        match const_hex::decode_to_array(text) {
+            Ok(bytes) if const_hex::Buffer::<32>::new().format(&bytes) == text => Ok(Self(bytes)),
             _ => Err(ParseError::new(text, "a hash", "it is 64 lower-case hex digits")),
         }
     }
@@ -33,9 +33,7 @@ impl FromStr for Hash {
 
 impl fmt::Display for Hash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut digits = [0; 64];
-        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-        f.write_str(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        f.write_str(const_hex::Buffer::<32>::new().format(&self.0))
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct MemoryTally {
 #[derive(Default)]
 struct Slots {
     slots: VecDeque<Slot>,
+    /// The first slot in the window last asked about, and the sum from there on.
+    first: usize,
     sum: i128,
     widest: u64,
 }
@@ -43,45 +45,72 @@ impl MemoryTally {
     }
 }
 
+impl Slots {
+    fn adjust(&mut self, index: usize, by: Usdc) {
+        if let Some(slot) = self.slots.get_mut(index) {
+            slot.amount = slot.amount.saturating_add(by);
+            self.sum += if index >= self.first { i128::from(by.micro()) } else { 0 };
+        }
+    }
+}
+
 impl Tally for MemoryTally {
     fn spent(&mut self, agent: &str, now: u64, window: u64) -> Result<Usdc> {
         self.with(agent, |held| {
-            held.widest = held.widest.max(window);
-            while let Some(old) = held.slots.pop_front_if(|slot| has_expired(slot.at, now, held.widest)) {
-                held.sum -= i128::from(old.amount.micro());
+            // A wider window, or a clock set back, takes in slots that had expired.
+            while let Some(slot) = held.first.checked_sub(1).and_then(|before| held.slots.get(before))
+                && !has_expired(slot.at, now, window)
+            {
+                (held.first, held.sum) = (held.first - 1, held.sum + i128::from(slot.amount.micro()));
             }
-            let outside = held.slots.iter().take_while(|slot| has_expired(slot.at, now, window));
-            narrow(held.sum - outside.map(|slot| i128::from(slot.amount.micro())).sum::<i128>())
+            while let Some(slot) = held.slots.get(held.first).filter(|slot| has_expired(slot.at, now, window)) {
+                (held.first, held.sum) = (held.first + 1, held.sum - i128::from(slot.amount.micro()));
+            }
+            held.widest = held.widest.max(window);
+            while held.slots.pop_front_if(|slot| has_expired(slot.at, now, held.widest)).is_some() {
+                held.first -= 1;
+            }
+            narrow(held.sum)
         })
     }
 
     fn add(&mut self, agent: &str, amount: Usdc, now: u64, seq: u64) -> Result<()> {
         let coarse = self.coarse;
         self.with(agent, |held| {
-            held.sum += i128::from(amount.micro());
-            let crowded = coarse && held.slots.len() as u64 >= SLOTS;
             let at = held.slots.back().map_or(now, |last| last.at.max(now));
-            if let Some(last) = held.slots.back_mut()
-                && crowded
-                && (held.widest == 0 || at - last.at <= held.widest / SLOTS)
-                && let Some(merged) = last.amount.checked_add(amount)
-            {
-                last.amount = merged;
-            } else {
-                held.slots.push_back(Slot { at, seq, amount });
+            let is_near = |last: &Slot| held.widest == 0 || at - last.at <= held.widest / SLOTS;
+            if !(coarse && held.slots.len() as u64 >= SLOTS && held.slots.back().is_some_and(is_near)) {
+                held.slots.push_back(Slot { at, seq, amount: Usdc::ZERO });
             }
+            let room = held.slots.back().map_or(amount, |last| Usdc::from_micro(i64::MAX).saturating_sub(last.amount));
+            held.adjust(held.slots.len() - 1, amount.min(room));
         })
     }
 
     fn remove(&mut self, agent: &str, amount: Usdc, seq: Option<u64>) -> Result<bool> {
         self.with(agent, |held| {
-            let holds = |slot: &&mut Slot| seq.map_or(slot.amount == amount, |seq| slot.seq <= seq);
-            let Some(slot) = held.slots.iter_mut().rev().find(holds).filter(|slot| slot.amount >= amount) else {
-                return false;
-            };
-            slot.amount = slot.amount.saturating_sub(amount);
-            held.sum -= i128::from(amount.micro());
-            true
+            let index = held.slots.iter().rposition(|slot| seq.map_or(slot.amount == amount, |seq| slot.seq <= seq));
+            let index = index.filter(|index| held.slots.get(*index).is_some_and(|slot| slot.amount >= amount));
+            index.inspect(|index| held.adjust(*index, -amount)).is_some()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_coarse_tally_stays_bounded_and_is_never_too_high() {
+        let (mut exact, mut coarse, window) = (MemoryTally::default(), MemoryTally::coarse(), 4 * SLOTS);
+        for now in 0..5 * SLOTS {
+            let [truth, bound] = [&mut exact, &mut coarse].map(|tally| {
+                let spent = tally.spent("a", now, window).unwrap().micro();
+                tally.add("a", Usdc::from_micro(1), now, now).unwrap();
+                spent
+            });
+            assert!((truth - 5..=truth).contains(&bound), "{bound} for {truth}");
+        }
+        assert!(coarse.agents["a"].slots.len() as u64 <= 2 * SLOTS);
     }
 }

@@ -46,6 +46,8 @@ proptest! {
             }
             for store in &stores {
                 prop_assert_eq!(block_on(store.spent(agent, window)).unwrap(), micro(sum(&list)));
+                let lately = list.iter().filter(|row| row.1 == agent && row.0 + 25 > now).map(|row| row.2).sum();
+                prop_assert_eq!(block_on(store.spent(agent, window / 4)).unwrap(), micro(lately));
             }
         }
     }
