@@ -1,9 +1,13 @@
 //! What the read routes give.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use tab_core::words::{Binding, Cause, Discrepancy, Outcome, Reason, Rule, Sellers, Tier};
-use tab_core::{AccountId, Address, Bp, Network, PaymentId, Timestamp, TokenId, TopicId, TransactionId, Usdc};
+use tab_core::{
+    AccountId, Address, Bp, Network, ParseError, PaymentId, Timestamp, TokenId, TopicId, TransactionId, Usdc,
+};
 
 api_types! {
     /// A gateway, and where its books are published.
@@ -340,5 +344,29 @@ api_types! {
         /// The payout's transaction.
         #[cfg_attr(feature = "internal", schema(required))]
         pub transaction_id: Option<TransactionId>,
+    }
+}
+
+/// As in JSON.
+impl fmt::Display for HoldStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// As in JSON.
+impl fmt::Display for EntryKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// Letter case and spaces around the word are ignored.
+impl FromStr for EntryKind {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        serde_json::from_value(text.trim().to_ascii_lowercase().into())
+            .map_err(|_| ParseError::new(text, "a kind of receipt", "use one of hold debit credit refusal repair"))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use reqwest::header::LINK;
-use reqwest::{Method, RequestBuilder};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tab_core::AccountId;
@@ -12,8 +12,8 @@ use tab_core::text::with_causes;
 use url::Url;
 
 use crate::{
-    Ceiling, Counterparty, Entry, Error, Health, Hold, Page, Paging, Quote, Settlement, SpendReply, SpendRequest, Tab,
-    Tabs,
+    Ceiling, Counterparty, Entry, EntryKind, Error, Health, Hold, Page, Paging, Quote, Settlement, SpendReply,
+    SpendRequest, Tab, Tabs,
 };
 
 /// Longer than the slowest spend that a gateway with the default limits answers.
@@ -82,9 +82,15 @@ impl Client {
         self.read(&format!("/v1/tabs/{tab}/holds"), paging).await
     }
 
-    /// A tab's holds, debits, credits, refusals and repairs.
-    pub async fn receipts(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Entry>>, Error> {
-        self.read(&format!("/v1/tabs/{tab}/entries"), paging).await
+    /// A tab's holds, debits, credits, refusals and repairs, or those of one kind.
+    pub async fn receipts(
+        &self,
+        tab: AccountId,
+        kind: Option<EntryKind>,
+        paging: &Paging,
+    ) -> Result<Page<Vec<Entry>>, Error> {
+        let filter = kind.map(|kind| format!("?kind={kind}")).unwrap_or_default();
+        self.read(&format!("/v1/tabs/{tab}/entries{filter}"), paging).await
     }
 
     /// A tab's payers, and what their revenue counts for.
@@ -107,9 +113,10 @@ impl Client {
         self.read("/v1/tabs", paging).await
     }
 
-    /// Whether the gateway is working, and where it publishes.
+    /// Whether the gateway is working, and where it publishes. One that cannot book a spend answers with `ok` false.
     pub async fn health(&self) -> Result<Health, Error> {
-        Ok(self.read("/health", &Paging::default()).await?.rows)
+        let reply = self.send(self.http.get(format!("{}/health", self.base))).await?;
+        serde_json::from_slice(&reply.body).or_else(|_| self.parse(&reply))
     }
 
     /// Calls an operator's route with this client's token.
@@ -128,16 +135,15 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
-        Ok(self.send(request).await?.0)
+        self.parse(&self.send(request).await?)
     }
 
     async fn read<T: DeserializeOwned>(&self, path: &str, paging: &Paging) -> Result<Page<T>, Error> {
-        let (rows, after) = self.send(self.http.get(format!("{}{path}", self.base)).query(paging)).await?;
-        Ok(Page { rows, next: after.map(|after| paging.clone().after(after)) })
+        let reply = self.send(self.http.get(format!("{}{path}", self.base)).query(paging)).await?;
+        Ok(Page { rows: self.parse(&reply)?, next: reply.after.map(|after| paging.clone().after(after)) })
     }
 
-    /// Returns the reply, and the `after` of its `Link` header.
-    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<(T, Option<String>), Error> {
+    async fn send(&self, request: RequestBuilder) -> Result<Reply, Error> {
         let broken = |error: reqwest::Error| {
             let unsent = error.is_connect() || error.is_builder();
             let cause = format!("{}: {}", self.base, with_causes(&error.without_url()));
@@ -145,14 +151,24 @@ impl Client {
         };
         let reply = request.timeout(self.timeout).send().await.map_err(broken)?;
         let (status, after) = (reply.status(), next_after(&reply));
-        let bytes = reply.bytes().await.map_err(broken)?;
+        Ok(Reply { status, after, body: reply.bytes().await.map_err(broken)?.into() })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, Reply { status, body, .. }: &Reply) -> Result<T, Error> {
         let unreadable = |error| Error::NoReply(format!("{}: status {status}, {error}", self.base));
         if status.is_success() {
-            Ok((serde_json::from_slice(&bytes).map_err(unreadable)?, after))
+            serde_json::from_slice(body).map_err(unreadable)
         } else {
-            Err(Error::Gateway { status: status.as_u16(), body: serde_json::from_slice(&bytes).map_err(unreadable)? })
+            Err(Error::Gateway { status: status.as_u16(), body: serde_json::from_slice(body).map_err(unreadable)? })
         }
     }
+}
+
+struct Reply {
+    status: StatusCode,
+    /// The `after` of its `Link` header.
+    after: Option<String>,
+    body: Vec<u8>,
 }
 
 fn next_after(reply: &reqwest::Response) -> Option<String> {

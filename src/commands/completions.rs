@@ -1,0 +1,23 @@
+//! `tab completions`: a shell's completion script.
+
+use std::process::ExitCode;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // The generator panics if a write fails, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::Cli::command(), "tab", &mut script);
+    output::raw(&script)?;
+    Ok(ExitCode::SUCCESS)
+}

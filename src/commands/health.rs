@@ -1,0 +1,34 @@
+//! `tab health`: whether the gateway works, and where it publishes.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tab_client::Health;
+
+use crate::output;
+pub use crate::remote::Remote as Args;
+
+/// Fails if the gateway cannot book a spend.
+pub async fn run(remote: Args) -> Result<ExitCode> {
+    let health = remote.gateway.client()?.health().await;
+    let ok = health.as_ref().is_ok_and(|health| health.ok);
+    remote.show(health, show)?;
+    Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn show(health: &Health) -> Result<()> {
+    let stand_in = if health.stand_in { " (a local stand-in: its money is not real)" } else { "" };
+    output::fields([
+        ("Gateway", if health.ok { "ok" } else { "NOT OK" }.to_owned()),
+        ("Problem", output::optional(health.problem.as_ref())),
+        ("Version", health.version.clone()),
+        ("Network", format!("{}{stand_in}", health.network)),
+        ("Token", health.token.to_string()),
+        ("Float", health.float_account.to_string()),
+        ("Window", format!("{}, of {} s", health.window, health.window_seconds)),
+        ("Mirror", health.mirror_url.clone()),
+        ("Receipts topic", health.topics.receipts.to_string()),
+        ("Ceilings topic", health.topics.ceilings.to_string()),
+        ("Settlements topic", health.topics.settlements.to_string()),
+    ])
+}

@@ -1,0 +1,98 @@
+//! The commands, one a module. Each has its clap `Args` and a `run`.
+
+mod ceiling;
+mod completions;
+mod counterparties;
+mod health;
+mod holds;
+mod openapi;
+mod quote;
+mod receipts;
+mod settlements;
+mod spend;
+mod status;
+mod tabs;
+mod uaid;
+mod verify;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Spend control and credit for AI agents that pay for APIs over x402
+#[derive(clap::Parser)]
+#[command(name = "tab", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Guard a wallet that an agent already has
+    #[command(disable_help_flag = true)]
+    Guard {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Make a request, and pay if the seller asks and the tab's rules allow
+    Spend(spend::Args),
+    /// Ask a seller's price, and whether a spend would pass
+    Quote(quote::Args),
+    /// Show where a tab stands
+    #[command(alias = "state")]
+    Status(status::Args),
+    /// List a tab's holds
+    Holds(holds::Args),
+    /// List a tab's holds, debits, credits, refusals and repairs
+    Receipts(receipts::Args),
+    /// List a tab's payers, and what their revenue counts for
+    Counterparties(counterparties::Args),
+    /// Show a tab's ceiling, and what it follows from
+    Ceiling(ceiling::Args),
+    /// List a tab's settlements
+    Settlements(settlements::Args),
+    /// List the gateway's tabs or, as its operator, open and change one
+    Tabs(tabs::Args),
+    /// Show whether the gateway works, and where it publishes
+    Health(health::Args),
+    /// Check a gateway's published books against the ledger
+    Verify(verify::Args),
+    /// Compute an agent's HCS-14 id
+    Uaid(uaid::Args),
+    /// Print the OpenAPI description of the gateway's API
+    Openapi(openapi::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Cli {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
+        match self.command {
+            Command::Guard { .. } => anyhow::bail!("`guard` must be the first argument"),
+            Command::Spend(args) => spend::run(args).await,
+            Command::Quote(args) => quote::run(args).await,
+            Command::Status(args) => status::run(args).await,
+            Command::Holds(args) => holds::run(args).await,
+            Command::Receipts(args) => receipts::run(args).await,
+            Command::Counterparties(args) => counterparties::run(args).await,
+            Command::Ceiling(args) => ceiling::run(args).await,
+            Command::Settlements(args) => settlements::run(args).await,
+            Command::Tabs(args) => tabs::run(args).await,
+            Command::Health(args) => health::run(args).await,
+            Command::Verify(args) => verify::run(args).await,
+            Command::Uaid(args) => uaid::run(args).await,
+            Command::Openapi(args) => openapi::run(args).await,
+            Command::Completions(args) => completions::run(args).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_two_flags_clash() {
+        super::Cli::command().debug_assert();
+    }
+}

@@ -1,0 +1,46 @@
+//! `tab receipts`: what a tab's book records.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tab_client::{Entry, EntryKind, Order};
+
+use crate::output::{self, optional, time};
+use crate::remote::{Read, Rows};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    read: Read,
+    /// Only this kind: hold, debit, credit, refusal or repair
+    #[arg(long)]
+    kind: Option<EntryKind>,
+    #[command(flatten)]
+    rows: Rows,
+}
+
+pub async fn run(Args { read, kind, rows }: Args) -> Result<ExitCode> {
+    let (client, tab) = read.target()?;
+    read.remote.show_page(client.receipts(tab, kind, &rows.paging(Order::Desc)).await, |entries| {
+        let headings = ["ROW", "TIME", "KIND", "AMOUNT", "COUNTERPARTY", "DETAIL"];
+        output::table(headings, entries.iter().map(row), "No receipts.")
+    })
+}
+
+fn row(entry: &Entry) -> [String; 6] {
+    let detail = [
+        entry.rule.map(|rule| rule.to_string()),
+        entry.count.map(|count| format!("{count} times")),
+        entry.transaction_id.map(|id| id.to_string()),
+        entry.why.map(|why| why.to_string()),
+        entry.attested.map(|attested| if attested { "attested" } else { "unattested" }.to_owned()),
+    ];
+    [
+        entry.i.to_string(),
+        time(entry.at.unwrap_or(entry.ts)),
+        entry.kind.to_string(),
+        optional(entry.amount.or(entry.requested).map(|amount| amount.short())),
+        optional(entry.counterparty),
+        output::list(detail.iter().flatten()),
+    ]
+}

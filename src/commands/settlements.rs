@@ -1,0 +1,40 @@
+//! `tab settlements`: how each window was netted.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tab_client::{Order, Settlement};
+
+use crate::output;
+use crate::remote::{Read, Rows};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    read: Read,
+    #[command(flatten)]
+    rows: Rows,
+}
+
+pub async fn run(Args { read, rows }: Args) -> Result<ExitCode> {
+    let (client, tab) = read.target()?;
+    read.remote.show_page(client.settlements(tab, &rows.paging(Order::Desc)).await, |settlements| {
+        let headings = ["WINDOW", "OUTCOME", "CREDITS", "DEBITS", "INTEREST", "NET", "PAID", "OWED", "RAMP", "PAYOUT"];
+        output::table(headings, settlements.iter().map(row), "No settlements.")
+    })
+}
+
+fn row(settlement: &Settlement) -> [String; 10] {
+    [
+        settlement.window.to_string(),
+        settlement.outcome.to_string(),
+        settlement.credits.short(),
+        settlement.debits.short(),
+        settlement.interest.short(),
+        settlement.net.short(),
+        settlement.paid.short(),
+        settlement.outstanding.short(),
+        settlement.ramp_to_bp.to_string(),
+        output::optional(settlement.transaction_id),
+    ]
+}

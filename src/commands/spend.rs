@@ -1,0 +1,136 @@
+//! `tab spend`: buys from a seller.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tab_client::{Refused, SpendOutcome, SpendReply, SpendRequest, Usdc};
+
+use crate::output;
+use crate::remote::{OwnTab, Remote, new_key};
+
+/// The tab's token is read from TAB_TOKEN. A refusal exits 0, and a fault exits 1.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    purchase: Purchase,
+    /// For 24 hours, a repeat with this key gets the first result and pays nothing more [default: a new key]
+    #[arg(long, visible_alias = "key", value_name = "KEY")]
+    idempotency_key: Option<String>,
+    /// Save the seller's body to this file
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// The request that `spend` and `quote` make of a seller.
+#[derive(clap::Args)]
+pub struct Purchase {
+    /// The seller's URL
+    url: String,
+    /// The most to pay, in USDC
+    #[arg(long, value_name = "AMOUNT", value_parser = Usdc::parse_typed)]
+    max: Option<Usdc>,
+    /// The HTTP method [default: GET, or POST with --data]
+    #[arg(long, short = 'X')]
+    method: Option<String>,
+    /// A header for the seller; repeat it for more
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    /// The body: text, @FILE, or @- for standard input. It is sent as JSON unless a Content-Type header is given
+    #[arg(long, short, value_name = "BODY", allow_hyphen_values = true)]
+    data: Option<String>,
+    #[command(flatten)]
+    own: OwnTab,
+}
+
+impl Purchase {
+    pub fn request(&self) -> Result<SpendRequest> {
+        let mut request = SpendRequest::new(self.own.account()?, self.url.trim());
+        (request.max, request.method) = (self.max, self.method.clone());
+        for header in &self.header {
+            // The value may be a secret, so no error repeats it.
+            let (name, value) = header.split_once(':').context("write each header like -H 'Accept: text/csv'")?;
+            if request.headers.insert(name.trim().to_ascii_lowercase(), value.trim().to_owned()).is_some() {
+                bail!("the header {name} is given twice; join its values with a comma");
+            }
+        }
+        let Some(data) = &self.data else { return Ok(request) };
+        request.headers.entry("content-type".to_owned()).or_insert_with(|| "application/json".to_owned());
+        let mut body = Vec::new();
+        match data.strip_prefix('@') {
+            Some("-") => drop(io::copy(&mut io::stdin(), &mut body).context("cannot read standard input")?),
+            Some(path) => body = fs::read(path).with_context(|| format!("cannot read {path}"))?,
+            None => body.extend(data.as_bytes()),
+        }
+        Ok(request.body(body))
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let key = args.idempotency_key.map_or_else(new_key, Ok)?;
+    let request = args.purchase.request()?.idempotency_key(&key);
+    let client = args.remote.gateway.client()?;
+    args.output.as_deref().map(check_writable).transpose()?;
+
+    let repeat = format!("repeat the command with --idempotency-key {key}, which cannot pay twice");
+    let reply = tokio::select! {
+        reply = client.spend(&request) => reply,
+        Ok(()) = tokio::signal::ctrl_c() => bail!("interrupted, and the spend goes on; for its result, {repeat}"),
+    };
+    let reply = reply.map_err(|error| match error.may_have_paid() {
+        true => anyhow!("{:#}\nIt may have paid. To find out, {repeat}", args.remote.fault(error)),
+        false => args.remote.fault(error),
+    })?;
+    // The file comes first, since a closed pipe ends the command.
+    if let Some((path, body)) = args.output.as_ref().zip(reply.bytes()) {
+        fs::write(path, body).with_context(|| format!("cannot write {}; for the body, {repeat}", path.display()))?;
+    }
+    args.remote.show(Ok(reply), |reply| show(reply, args.output.as_deref(), &key))
+}
+
+/// Finds a bad path before any money is spent, and leaves things as they are in case none is.
+fn check_writable(path: &Path) -> Result<()> {
+    let checked = match OpenOptions::new().write(true).create_new(true).open(path) {
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            OpenOptions::new().append(true).open(path).map(drop)
+        }
+        Err(error) => Err(error),
+    };
+    checked.with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
+    let answer =
+        reply.status.map_or("The seller never answered".to_owned(), |code| format!("The seller answered {code}"));
+    match reply.outcome() {
+        SpendOutcome::Refused(refused) => return show_refusal("Refused", refused),
+        SpendOutcome::Free => output::line(format_args!("No payment was asked. {answer}.")),
+        SpendOutcome::Paid(paid) => output::line(format_args!(
+            "Paid {} USDC to {} in transaction {}. {answer}.",
+            paid.amount.exact(),
+            paid.seller,
+            paid.transaction_id
+        )),
+    }?;
+    if reply.truncated {
+        output::line("Its body was cut short.")?;
+    }
+    let size = reply.bytes().unwrap_or_default().len();
+    match (saved, reply.text()) {
+        _ if size == 0 => Ok(()),
+        (Some(path), _) => output::line(format_args!("Saved {size} bytes to {}.", path.display())),
+        (None, Some(text)) => output::line(format_args!("\n{}", text.replace("\r\n", "\n").trim_end())),
+        (None, None) => output::line(format_args!(
+            "Its body is {size} bytes that are not text. To save it, add --idempotency-key {key} --output FILE."
+        )),
+    }
+}
+
+pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, .. }: &Refused) -> Result<()> {
+    output::line(format_args!("{verdict}: {rule}\n{reason}\n{guidance}"))
+}

@@ -1,0 +1,126 @@
+//! `tab tabs`: the list of tabs, and the operator's actions on one.
+
+mod route;
+mod terms;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use reqwest::Method;
+use serde_json::json;
+use tab_client::{AccountId, Order, Tab, Tabs};
+use tab_gateway::admin::{Issued, OpenTab};
+
+use self::terms::Terms;
+use super::status;
+use crate::output;
+use crate::remote::{Remote, Rows};
+
+#[derive(clap::Args)]
+#[command(after_help = "Every action needs TAB_ADMIN_TOKEN. The list needs no token.")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    rows: Rows,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Open a tab, and print its token
+    Open {
+        /// The account that receives its payouts
+        #[arg(required_unless_present = "create_account", conflicts_with = "create_account")]
+        account: Option<AccountId>,
+        /// Create that account too, for this public key of its owner's
+        #[arg(long, value_name = "PUBLIC_KEY")]
+        create_account: Option<String>,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// Change a tab's terms. Those left out stay as they are
+    Set {
+        /// The tab
+        account: AccountId,
+        #[command(flatten)]
+        terms: Terms,
+    },
+    /// Stop a tab from spending
+    Freeze {
+        /// The tab
+        account: AccountId,
+    },
+    /// Let a tab spend again
+    Unfreeze {
+        /// The tab
+        account: AccountId,
+    },
+    /// Replace a tab's token. The old one stops working at once
+    Token {
+        /// The tab
+        account: AccountId,
+    },
+    /// Set, remove or list the routes that a tab earns from
+    Route(route::Args),
+}
+
+pub async fn run(Args { action, rows, remote }: Args) -> Result<ExitCode> {
+    let Some(action) = action else {
+        return remote.show_page(remote.gateway.client()?.tabs(&rows.paging(Order::Asc)).await, show_list);
+    };
+    let (client, nothing) = (remote.gateway.operator()?, json!({}));
+    match action {
+        Action::Open { account, create_account, terms } => {
+            let open = OpenTab { tab: account, create_account, terms: terms.into() };
+            remote.show(client.admin(Method::POST, "/tabs", &open).await, show_opened)
+        }
+        Action::Set { account, terms } => {
+            let change = tab_gateway::admin::TermsChange::from(terms);
+            remote.show(client.admin(Method::PATCH, &format!("/tabs/{account}"), &change).await, status::show)
+        }
+        Action::Freeze { account } => {
+            remote.show(client.admin(Method::POST, &format!("/tabs/{account}/freeze"), &nothing).await, status::show)
+        }
+        Action::Unfreeze { account } => {
+            remote.show(client.admin(Method::POST, &format!("/tabs/{account}/unfreeze"), &nothing).await, status::show)
+        }
+        Action::Token { account } => {
+            remote.show(client.admin(Method::POST, &format!("/tabs/{account}/token"), &nothing).await, show_token)
+        }
+        Action::Route(args) => route::run(args, &client, &remote).await,
+    }
+}
+
+fn show_list(Tabs { tabs, count, exposure, ceilings, .. }: &Tabs) -> Result<()> {
+    let row = |tab: &Tab| {
+        [
+            tab.tab.to_string(),
+            status::state(tab).to_owned(),
+            tab.tier.to_string(),
+            tab.balance.short(),
+            tab.holds.short(),
+            tab.available.short(),
+            tab.ceiling.short(),
+        ]
+    };
+    let headings = ["TAB", "STATE", "TIER", "BALANCE", "ON HOLD", "AVAILABLE", "CEILING"];
+    output::table(headings, tabs.iter().map(row), "No tabs.")?;
+    output::line(format_args!("\n{count} in all, owing or holding {} of {}.", exposure.short(), ceilings.short()))
+}
+
+fn show_opened(issued: &Issued) -> Result<()> {
+    status::show(&issued.state)?;
+    if !issued.state.ceiling.is_positive() {
+        let tab = issued.state.tab;
+        output::line(format_args!("\nIt has no ceiling to spend against. Grant one: tab tabs set {tab} --floor 0.25"))?;
+    }
+    output::line("")?;
+    show_token(issued)
+}
+
+fn show_token(Issued { token, state }: &Issued) -> Result<()> {
+    output::line("Give these to the agent. The token is shown this once.")?;
+    output::line(format_args!("export TAB_ACCOUNT_ID={}\nexport TAB_TOKEN={token}", state.tab))
+}

@@ -1,0 +1,160 @@
+//! What the commands that call a gateway share: where it is, which tab, and how a reply is shown.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
+use tab_client::{AccountId, Client, Error, Order, Page, Paging};
+
+use crate::output;
+
+/// Where `tab dev` and `tab serve` listen unless they are told otherwise.
+const DEFAULT_URL: &str = "http://127.0.0.1:8402";
+
+/// A variable that is set to nothing is not set.
+pub fn given(text: Option<&str>) -> Option<&str> {
+    text.map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// Tokens have no flag, since other users of a machine can read a command's arguments.
+fn secret(variable: &str) -> Option<String> {
+    given(std::env::var(variable).ok().as_deref()).map(str::to_owned)
+}
+
+#[derive(clap::Args)]
+pub struct Gateway {
+    /// The gateway [default: http://127.0.0.1:8402]
+    #[arg(long, env = "TAB_GATEWAY_URL", value_name = "URL", hide_env_values = true, global = true)]
+    gateway: Option<String>,
+}
+
+impl Gateway {
+    /// A client that reads, and that spends with `TAB_TOKEN`.
+    pub fn client(&self) -> Result<Client> {
+        let client = Client::new(given(self.gateway.as_deref()).unwrap_or(DEFAULT_URL))?;
+        Ok(client.with_token(secret("TAB_TOKEN").unwrap_or_default()))
+    }
+
+    /// A client for the operator's routes.
+    pub fn operator(&self) -> Result<Client> {
+        let token = secret("TAB_ADMIN_TOKEN").context("set TAB_ADMIN_TOKEN to the gateway's admin token")?;
+        Ok(self.client()?.with_token(token))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Remote {
+    #[command(flatten)]
+    pub gateway: Gateway,
+    /// Print the API's reply
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Remote {
+    /// Prints a reply as JSON, or through `for_people`.
+    pub fn show<T: Serialize>(
+        &self,
+        reply: Result<T, Error>,
+        for_people: impl FnOnce(&T) -> Result<()>,
+    ) -> Result<ExitCode> {
+        let reply = reply.map_err(|error| self.fault(error))?;
+        if self.json { output::json(&reply) } else { for_people(&reply) }?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Like [`show`](Self::show), and says on standard error how to read on.
+    pub fn show_page<T: Serialize>(
+        &self,
+        page: Result<Page<T>, Error>,
+        for_people: impl FnOnce(&T) -> Result<()>,
+    ) -> Result<ExitCode> {
+        let Page { rows, next } = page.map_err(|error| self.fault(error))?;
+        let code = self.show(Ok(rows), for_people)?;
+        if let Some(after) = next.and_then(|next| next.after) {
+            output::note(format_args!("There are more: add --after {after}"));
+        }
+        Ok(code)
+    }
+
+    /// With `--json` a fault is a reply too, so that a script always has something to parse.
+    pub fn fault(&self, error: Error) -> anyhow::Error {
+        if self.json {
+            drop(output::json(&fault_json(&error)));
+        }
+        match error {
+            Error::Unreachable(_) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
+            _ => error.into(),
+        }
+    }
+}
+
+/// A fault in the form of the API's own.
+pub fn fault_json(error: &Error) -> serde_json::Value {
+    match error {
+        Error::Gateway { body, .. } => json!(body),
+        Error::Unreachable(_) => json!({"error": error.to_string(), "code": "GATEWAY_UNREACHABLE"}),
+        _ => json!({"error": error.to_string(), "code": "NO_REPLY"}),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OwnTab {
+    /// The tab's account
+    #[arg(long, env = "TAB_ACCOUNT_ID", value_name = "ACCOUNT")]
+    tab: Option<String>,
+}
+
+impl OwnTab {
+    pub fn account(&self) -> Result<AccountId> {
+        let tab = given(self.tab.as_deref());
+        let tab = tab.context("no tab: set TAB_ACCOUNT_ID or pass --tab ACCOUNT; `tab tabs` lists them")?;
+        tab.parse().context("--tab or TAB_ACCOUNT_ID")
+    }
+}
+
+/// A read of one tab.
+#[derive(clap::Args)]
+pub struct Read {
+    /// The tab, in place of --tab
+    account: Option<AccountId>,
+    #[command(flatten)]
+    own: OwnTab,
+    #[command(flatten)]
+    pub remote: Remote,
+}
+
+impl Read {
+    pub fn target(&self) -> Result<(Client, AccountId)> {
+        Ok((self.remote.gateway.client()?, self.account.map_or_else(|| self.own.account(), Ok)?))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Rows {
+    /// How many rows, up to 1000
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+    /// Start after this row
+    #[arg(long, value_name = "ROW")]
+    after: Option<String>,
+    /// Which end comes first [default: desc for holds, receipts and settlements, and otherwise asc]
+    #[arg(long, value_parser = ["asc", "desc"], ignore_case = true)]
+    order: Option<String>,
+}
+
+impl Rows {
+    pub fn paging(&self, default: Order) -> Paging {
+        let order =
+            self.order.as_ref().map(|word| if word.eq_ignore_ascii_case("asc") { Order::Asc } else { Order::Desc });
+        Paging { limit: Some(self.limit), after: self.after.clone(), order: order.or(Some(default)) }
+    }
+}
+
+/// A key for a spend whose caller gave none, so that it can still be repeated safely.
+pub fn new_key() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no randomness for an idempotency key: {error}"))?;
+    Ok(hex::encode(bytes))
+}
