@@ -1,0 +1,1 @@
+//! The guard's binding to Node. Internal to Tab.

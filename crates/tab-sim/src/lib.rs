@@ -1,0 +1,1 @@
+//! The fault simulator and its auditor. Internal to Tab.
