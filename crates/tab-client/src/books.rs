@@ -65,6 +65,8 @@ api_types! {
     pub struct Tab {
         /// Its account.
         pub tab: AccountId,
+        /// The place in its book of the last message that these figures include.
+        pub i: u64,
         /// The current window.
         pub window: u64,
         /// When that closes.
@@ -237,6 +239,22 @@ api_types! {
         pub first_seen: Option<Timestamp>,
     }
 
+    /// Who funded an account that a tab is judged by: the tab, a payer, a seller, or an ancestor of one of them.
+    pub struct Funding {
+        /// Its place in the tab's book. A later row for one account adds to the earlier.
+        pub i: u64,
+        /// The account.
+        pub account: AccountId,
+        /// Who funded its creation.
+        #[cfg_attr(feature = "internal", schema(required))]
+        pub funder: Option<AccountId>,
+        /// Whether that funder is a hub, which proves no link.
+        pub funder_is_hub: bool,
+        /// When it was created.
+        #[cfg_attr(feature = "internal", schema(required))]
+        pub first_seen: Option<Timestamp>,
+    }
+
     /// A tab's ceiling, with all that it follows from.
     pub struct Ceiling {
         /// The one in force.
@@ -318,6 +336,8 @@ api_types! {
         /// Its consensus time, or null until the mirror shows it.
         #[cfg_attr(feature = "internal", schema(required))]
         pub at: Option<Timestamp>,
+        /// The gateway's time when it was booked.
+        pub ts: Timestamp,
         /// Its sequence number on the settlements topic, or null while it is being published.
         #[cfg_attr(feature = "internal", schema(required))]
         pub seq: Option<u64>,

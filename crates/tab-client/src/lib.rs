@@ -40,8 +40,8 @@ mod page;
 mod spend;
 
 pub use books::{
-    Ceiling, CeilingChange, CeilingInputs, Counterparty, Entry, EntryKind, Health, Hold, HoldStatus, Settlement, Tab,
-    Tabs, TierNeeds, Topics,
+    Ceiling, CeilingChange, CeilingInputs, Counterparty, Entry, EntryKind, Funding, Health, Hold, HoldStatus,
+    Settlement, Tab, Tabs, TierNeeds, Topics,
 };
 pub use client::Client;
 pub use error::{ApiError, Error};

@@ -58,6 +58,7 @@ fn router(api: Arc<Api>) -> Router {
         .route("/v1/tabs/{tab}/holds", get(reads::holds))
         .route("/v1/tabs/{tab}/entries", get(reads::entries))
         .route("/v1/tabs/{tab}/counterparties", get(reads::counterparties))
+        .route("/v1/tabs/{tab}/funding", get(reads::funding))
         .route("/v1/tabs/{tab}/ceiling", get(reads::ceiling))
         .route("/v1/tabs/{tab}/ceiling/inputs", get(reads::ceiling_inputs))
         .route("/v1/tabs/{tab}/settlements", get(reads::settlements))

@@ -21,6 +21,7 @@ use super::{admin, earn, events, metrics, reads, spend};
         reads::holds,
         reads::entries,
         reads::counterparties,
+        reads::funding,
         reads::ceiling,
         reads::ceiling_inputs,
         reads::settlements,

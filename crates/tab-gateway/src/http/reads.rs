@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use http::header::{CONTENT_TYPE, LINK};
 use http::{StatusCode, Uri};
 use serde::{Deserialize, Serialize};
-use tab_client::{Ceiling, Counterparty, Entry, EntryKind, Health, Hold, Page, Paging, Settlement, Tab, Tabs};
+use tab_client::{Ceiling, Counterparty, Entry, EntryKind, Funding, Health, Hold, Page, Paging, Settlement, Tab, Tabs};
 use url::form_urlencoded;
 use utoipa::IntoParams;
 
@@ -96,6 +96,19 @@ pub(super) async fn counterparties(
     Query(paging): Query<Paging>,
 ) -> Result<Response, Fault> {
     Ok(paged(&uri, api.gateway.counterparties(tab, &paging).await?))
+}
+
+/// Who funded the tab, its counterparties and their ancestors.
+#[utoipa::path(get, path = "/v1/tabs/{tab}/funding", tag = "read", params(TabId, Paging), responses(
+    (status = 200, description = "A page", body = [Funding]),
+))]
+pub(super) async fn funding(
+    api: Shared,
+    uri: Uri,
+    TabId(tab): TabId,
+    Query(paging): Query<Paging>,
+) -> Result<Response, Fault> {
+    Ok(paged(&uri, api.gateway.funding(tab, &paging).await?))
 }
 
 /// A tab's ceiling, its inputs and its history.

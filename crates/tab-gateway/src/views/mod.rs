@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tab_client::{
-    Ceiling, Counterparty, Entry, EntryKind, Health, Hold, HoldStatus, Order, Page, Paging, Settlement, Tab, Tabs,
-    TierNeeds,
+    Ceiling, Counterparty, Entry, EntryKind, Funding, Health, Hold, HoldStatus, Order, Page, Paging, Settlement, Tab,
+    Tabs, TierNeeds,
 };
 use tab_core::text::excerpt;
 use tab_core::words::Tier;
@@ -179,6 +179,12 @@ impl Gateway {
         Ok(page(messages.into_iter().filter_map(rows::settlement).collect(), paging, |settlement| {
             settlement.i.to_string()
         }))
+    }
+
+    /// The funding links that a tab is judged by.
+    pub async fn funding(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Funding>>, Fault> {
+        let messages = self.messages(tab, &["fact"], slice(paging)?).await?;
+        Ok(page(messages.into_iter().filter_map(rows::funding).collect(), paging, |row| row.i.to_string()))
     }
 
     /// A tab's ceiling, and the ones before it.

@@ -1,6 +1,6 @@
 //! From stored messages to the API's rows.
 
-use tab_client::{CeilingChange, CeilingInputs, Entry, EntryKind, Settlement, Tab};
+use tab_client::{CeilingChange, CeilingInputs, Entry, EntryKind, Funding, Settlement, Tab};
 use tab_core::Timestamp;
 use tab_core::words::Tier;
 use tab_ledger::Body;
@@ -13,6 +13,7 @@ impl Snapshot {
         let (book, terms, standing) = (&self.book, self.book.terms(), self.book.standing());
         Tab {
             tab: book.tab(),
+            i: book.last_i(),
             window: terms.window(now),
             window_ends_at: terms.start_of(terms.window(now) + 1),
             balance: book.balance(),
@@ -86,6 +87,12 @@ pub(super) fn entry(StoredMessage { message, seq, at, .. }: StoredMessage) -> Op
     })
 }
 
+pub(super) fn funding(StoredMessage { message, .. }: StoredMessage) -> Option<Funding> {
+    let Body::Fact(fact) = message.body else { return None };
+    let funder_is_hub = fact.by.is_some() && fact.link().is_none();
+    Some(Funding { i: message.i, account: fact.acct, funder: fact.by, funder_is_hub, first_seen: fact.born })
+}
+
 pub(super) fn ceiling(StoredMessage { message, seq, .. }: StoredMessage) -> Option<CeilingChange> {
     let Body::Ceiling(ceiling) = message.body else { return None };
     let inputs = ceiling.inputs;
@@ -119,6 +126,7 @@ pub(super) fn settlement(StoredMessage { message, seq, at, .. }: StoredMessage) 
         i: message.i,
         window: message.w,
         at,
+        ts: message.ts,
         seq,
         credits: settlement.credits,
         debits: settlement.debits,
