@@ -1,8 +1,10 @@
 //! The `tab` command.
 
 mod commands;
+mod local;
 mod output;
 mod remote;
+mod serving;
 
 use std::process::ExitCode;
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -100,4 +101,9 @@ pub fn optional(value: Option<impl Display>) -> String {
 /// The values, with commas between them.
 pub fn list(values: impl IntoIterator<Item = impl Display>) -> String {
     values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// A path as one word of a shell command.
+pub fn quoted(path: &Path) -> Result<String> {
+    Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned())
 }

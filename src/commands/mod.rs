@@ -1,13 +1,19 @@
 //! The commands, one a module. Each has its clap `Args` and a `run`.
 
+mod bootstrap;
 mod ceiling;
 mod completions;
 mod counterparties;
+mod demo;
+mod dev;
 mod health;
 mod holds;
 mod openapi;
 mod quote;
+mod rebuild;
 mod receipts;
+mod seller;
+mod serve;
 mod settlements;
 mod spend;
 mod status;
@@ -28,6 +34,10 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Run a gateway, a seller and a stand-in for Hedera on this machine
+    Dev(dev::Args),
+    /// Watch an honest agent earn credit, and a wash trader fail to
+    Demo(demo::Args),
     /// Guard a wallet that an agent already has
     #[command(disable_help_flag = true)]
     Guard {
@@ -57,6 +67,14 @@ enum Command {
     Health(health::Args),
     /// Check a gateway's published books against the ledger
     Verify(verify::Args),
+    /// Set up a gateway on testnet or mainnet, from one funded account
+    Bootstrap(bootstrap::Args),
+    /// Run a gateway
+    Serve(serve::Args),
+    /// Run the demo seller on a gateway's network
+    Seller(seller::Args),
+    /// Restore a gateway's lost database from its topics
+    Rebuild(rebuild::Args),
     /// Compute an agent's HCS-14 id
     Uaid(uaid::Args),
     /// Print the OpenAPI description of the gateway's API
@@ -68,6 +86,8 @@ enum Command {
 impl Cli {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
+            Command::Dev(args) => dev::run(args).await,
+            Command::Demo(args) => demo::run(args).await,
             Command::Guard { .. } => anyhow::bail!("`guard` must be the first argument"),
             Command::Spend(args) => spend::run(args).await,
             Command::Quote(args) => quote::run(args).await,
@@ -80,6 +100,10 @@ impl Cli {
             Command::Tabs(args) => tabs::run(args).await,
             Command::Health(args) => health::run(args).await,
             Command::Verify(args) => verify::run(args).await,
+            Command::Bootstrap(args) => bootstrap::run(args).await,
+            Command::Serve(args) => serve::run(args).await,
+            Command::Seller(args) => seller::run(args).await,
+            Command::Rebuild(args) => rebuild::run(args).await,
             Command::Uaid(args) => uaid::run(args).await,
             Command::Openapi(args) => openapi::run(args).await,
             Command::Completions(args) => completions::run(args).await,

@@ -1,25 +1,23 @@
 //! From one funded account to a `gateway.toml`.
-//!
-//! Each transaction's id is written to a journal before it is sent, so a repeat creates nothing twice.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
 use tab_core::host::{Clock, Entropy};
-use tab_core::{AccountId, Network, TopicId, TransactionId};
-use tab_hedera::{Client, HBAR, KeyKind, NewAccount, PrivateKey, Status, SubmitError};
+use tab_core::{AccountId, TopicId};
+use tab_hedera::{Client, HBAR, KeyKind, NewAccount, PrivateKey, Signer, Status};
 use tab_ledger::{Topic, Topics};
 use tab_x402::system::System;
 
 use super::config::{VERSION, default_listen};
+use super::journal::Journal;
 use super::{Doing, Ledger, SetupError, read_or_create, replace_file};
 
 /// At a tenth of a cent each, enough for some thousands of sales.
 const FEE_PAYER_TINYBARS: u64 = 50 * HBAR;
+const SELLER_TINYBARS: u64 = 5 * HBAR;
 const MIRROR_POLL: Duration = Duration::from_millis(250);
 const MIRROR_WAIT: Duration = Duration::from_secs(120);
 
@@ -48,39 +46,28 @@ pub struct Bootstrapped {
     pub fee_payer: AccountId,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Journal {
-    v: u8,
-    network: Network,
-    float: AccountId,
-    steps: BTreeMap<String, Step>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Step {
-    id: TransactionId,
-    created: Option<String>,
-}
-
 impl Bootstrap<'_> {
     /// Creates whatever the journal does not show as created, and writes the config file unless it exists.
     pub async fn run(&self) -> Result<Bootstrapped, SetupError> {
-        let (float, mut journal) = (self.float.operator(), self.journal()?);
+        let (float, journal) = (self.float.operator(), self.beside("bootstrap.json"));
+        if self.config.exists() && !journal.exists() {
+            let config = self.config.display();
+            return Err(SetupError(format!("{config} exists already; run it with `tab serve`, or name another file")));
+        }
+        let mut journal = Journal::open(journal, self.ledger, self.float)?;
         read_or_create(&self.beside("admin.token"), || hex::encode(System.seed()))?;
-        let generate = || PrivateKey::generate(KeyKind::Ed25519, System.seed()).to_der_hex();
-        let key = read_or_create(&self.beside("fee-payer.key"), generate)?;
-        let key = key.expose_secret().parse::<PrivateKey>().doing("fee-payer.key")?.public_key();
+        let key = key_in(&self.beside("fee-payer.key"))?.public_key();
 
         let mut topics = Topics { receipts: TopicId::new(0), ceilings: TopicId::new(0), settlements: TopicId::new(0) };
         for topic in Topic::ALL {
             let memo = format!("Tab {topic}");
             let create = |id| self.float.create_topic(id, float.key.public_key(), &memo);
-            *topics.get_mut(topic) = self.once(&mut journal, &format!("{topic} topic"), create).await?;
+            *topics.get_mut(topic) = journal.once(&format!("{topic} topic"), create).await?;
         }
         let account = NewAccount { key, tinybars: FEE_PAYER_TINYBARS, automatic_associations: 0 };
-        let fee_payer = self.once(&mut journal, "fee payer", |id| self.float.create_account(id, account)).await?;
-        self.associate().await?;
-        self.await_mirror(fee_payer).await?;
+        let fee_payer = journal.once("fee payer", |id| self.float.create_account(id, account)).await?;
+        associate(self.ledger, self.float, float).await?;
+        await_mirror(self.ledger, fee_payer, float.account).await?;
 
         let done = Bootstrapped { topics, fee_payer };
         if !self.config.exists() {
@@ -91,96 +78,6 @@ impl Bootstrap<'_> {
 
     fn beside(&self, name: &str) -> PathBuf {
         self.config.with_file_name(name)
-    }
-
-    fn journal(&self) -> Result<Journal, SetupError> {
-        let (path, network, float) =
-            (self.beside("bootstrap.json"), self.ledger.network, self.float.operator().account);
-        if !path.exists() && self.config.exists() {
-            return Err(SetupError(format!(
-                "{} exists already; run it with `tab serve`, or name another file",
-                self.config.display()
-            )));
-        }
-        if !path.exists() {
-            return Ok(Journal { v: 1, network, float, steps: BTreeMap::new() });
-        }
-        let journal: Journal =
-            serde_json::from_slice(&std::fs::read(&path).doing(path.display())?).doing(path.display())?;
-        if (journal.v, journal.network, journal.float) != (1, network, float) {
-            let Journal { v, network, float, .. } = journal;
-            return Err(SetupError(format!(
-                "{} (version {v}) is for {float} on {network}; use another folder",
-                path.display()
-            )));
-        }
-        Ok(journal)
-    }
-
-    /// Creates one account or topic, under an id that is on disk before it is sent.
-    async fn once<T, F>(
-        &self,
-        journal: &mut Journal,
-        name: &str,
-        create: impl Fn(TransactionId) -> F,
-    ) -> Result<T, SetupError>
-    where
-        T: FromStr<Err: std::fmt::Display> + ToString,
-        F: Future<Output = Result<T, SubmitError>>,
-    {
-        let doing = format!("creating the {name}");
-        let id = match journal.steps.get(name) {
-            Some(Step { created: Some(created), .. }) => return created.parse().doing(&doing),
-            Some(&Step { id, .. }) => match self.ledger.mirror.lookup(id).await.doing(&doing)? {
-                lookup if lookup.success.is_some() => {
-                    let created =
-                        lookup.success.and_then(|transaction| transaction.entity).map(|entity| entity.to_string());
-                    self.note(journal, name, Step { id, created: created.clone() })?;
-                    return created.unwrap_or_default().parse().doing(&doing);
-                }
-                lookup if lookup.failure.is_some() || lookup.never(id.valid_start + Client::VALID_FOR) => {
-                    self.float.new_id()
-                }
-                _ => id,
-            },
-            None => self.float.new_id(),
-        };
-        self.note(journal, name, Step { id, created: None })?;
-        let created = create(id).await.doing(format_args!("{doing} (it is safe to run this again)"))?;
-        self.note(journal, name, Step { id, created: Some(created.to_string()) })?;
-        Ok(created)
-    }
-
-    fn note(&self, journal: &mut Journal, name: &str, step: Step) -> Result<(), SetupError> {
-        journal.steps.insert(name.to_owned(), step);
-        replace_file(&self.beside("bootstrap.json"), &serde_json::to_string_pretty(journal).doing("the journal")?)
-    }
-
-    async fn associate(&self) -> Result<(), SetupError> {
-        let (float, token, doing) = (self.float.operator(), self.ledger.token, "associating the float with USDC");
-        if self.ledger.mirror.token(float.account, token).await.doing(doing)?.is_some() {
-            return Ok(());
-        }
-        match self.float.associate(self.float.new_id(), float, token).await {
-            Err(error) if error.status() != Some(Status::TOKEN_ALREADY_ASSOCIATED_TO_ACCOUNT) => {
-                Err(error).doing(doing)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// `tab serve` checks everything against the mirror, so this ends only when the mirror shows the last of it.
-    async fn await_mirror(&self, fee_payer: AccountId) -> Result<(), SetupError> {
-        let (Ledger { mirror, token, .. }, doing) = (self.ledger, "waiting for the mirror");
-        let shown = async {
-            while mirror.account(fee_payer).await?.is_none()
-                || mirror.token(self.float.operator().account, *token).await?.is_none()
-            {
-                System.sleep(MIRROR_POLL).await;
-            }
-            Ok::<_, tab_hedera::MirrorError>(())
-        };
-        tokio::time::timeout(MIRROR_WAIT, shown).await.doing(doing)?.doing(doing)
     }
 
     fn config_text(&self, Bootstrapped { topics, fee_payer }: Bootstrapped) -> String {
@@ -222,4 +119,45 @@ settlements = "{settlements}"
 {nodes}"#
         )
     }
+}
+
+/// An account for the demo seller, which the float creates once. Its files go beside `config`.
+///
+/// It pays its own fees, since the gateway signs nothing whose fee payer is one of the house's accounts.
+pub async fn seller_account(ledger: &Ledger, float: &Client, config: &Path) -> Result<Signer, SetupError> {
+    let mut journal = Journal::open(config.with_file_name("seller.json"), ledger, float)?;
+    let key = key_in(&config.with_file_name("seller.key"))?;
+    let account = NewAccount { key: key.public_key(), tinybars: SELLER_TINYBARS, automatic_associations: 0 };
+    let seller = Signer { account: journal.once("seller", |id| float.create_account(id, account)).await?, key };
+    associate(ledger, float, &seller).await?;
+    await_mirror(ledger, seller.account, seller.account).await.map(|()| seller)
+}
+
+/// The private key in a file, which is made if there is none.
+pub fn key_in(path: &Path) -> Result<PrivateKey, SetupError> {
+    let generate = || PrivateKey::generate(KeyKind::Ed25519, System.seed()).to_der_hex();
+    read_or_create(path, generate)?.expose_secret().parse().doing(path.display())
+}
+
+async fn associate(ledger: &Ledger, float: &Client, owner: &Signer) -> Result<(), SetupError> {
+    let doing = format!("associating {} with USDC", owner.account);
+    if ledger.mirror.token(owner.account, ledger.token).await.doing(&doing)?.is_some() {
+        return Ok(());
+    }
+    match float.associate(float.new_id(), owner, ledger.token).await {
+        Err(error) if error.status() != Some(Status::TOKEN_ALREADY_ASSOCIATED_TO_ACCOUNT) => Err(error).doing(doing),
+        _ => Ok(()),
+    }
+}
+
+/// What comes next checks everything against the mirror, so this ends only when the mirror shows the last of it.
+async fn await_mirror(ledger: &Ledger, created: AccountId, associated: AccountId) -> Result<(), SetupError> {
+    let (Ledger { mirror, token, .. }, doing) = (ledger, "waiting for the mirror");
+    let shown = async {
+        while mirror.account(created).await?.is_none() || mirror.token(associated, *token).await?.is_none() {
+            System.sleep(MIRROR_POLL).await;
+        }
+        Ok::<_, tab_hedera::MirrorError>(())
+    };
+    tokio::time::timeout(MIRROR_WAIT, shown).await.doing(doing)?.doing(doing)
 }

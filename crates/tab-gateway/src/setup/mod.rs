@@ -3,9 +3,10 @@
 mod bootstrap;
 mod config;
 mod connect;
+mod journal;
 mod secrets;
 
-pub use bootstrap::{Bootstrap, Bootstrapped};
+pub use bootstrap::{Bootstrap, Bootstrapped, key_in, seller_account};
 pub use config::{Config, Earn, Float};
 pub use connect::{Connected, Ledger, TokioSpawner};
 pub(crate) use secrets::private_file;

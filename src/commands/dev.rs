@@ -1,0 +1,137 @@
+//! `tab dev`: a whole deployment on loopback.
+
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tab_gateway::http::{self, Access};
+use tab_gateway::setup::Config;
+use tab_localnet::Pace;
+use tracing::level_filters::LevelFilter;
+
+use crate::local::{About, Scene};
+use crate::output;
+use crate::serving::{Logs, listen, start_gateway, stop_signal};
+
+/// No transaction lives longer, so none could ever succeed.
+const LONGEST_DELAY: Duration = Duration::from_secs(180);
+
+/// Nothing leaves this machine, and no money is real.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep everything in this folder, and go on where it stopped [default: a temporary one]
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// The gateway's port, or 0 for a free one
+    #[arg(long, default_value_t = 8402)]
+    port: u16,
+    /// A window's length [default: 300s]
+    #[arg(long, value_name = "TIME", value_parser = window)]
+    window: Option<Duration>,
+    /// How long consensus takes. Hedera takes about 3s
+    #[arg(long, value_name = "TIME", default_value = "0ms", value_parser = delay)]
+    consensus: Duration,
+    /// How far the mirror node is behind
+    #[arg(long, value_name = "TIME", default_value = "0ms", value_parser = delay)]
+    mirror_lag: Duration,
+    /// Start all but the gateway, for `tab serve --config` to start
+    #[arg(long)]
+    no_gateway: bool,
+    /// Print one line of JSON when ready
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    logs: Logs,
+}
+
+fn duration(typed: &str) -> Result<Duration> {
+    Ok(humantime::parse_duration(&typed.trim().to_ascii_lowercase())?)
+}
+
+fn window(typed: &str) -> Result<Duration> {
+    Ok(Config::check_window(duration(typed)?)?)
+}
+
+fn delay(typed: &str) -> Result<Duration> {
+    Some(duration(typed)?).filter(|delay| *delay <= LONGEST_DELAY).context("a delay is 180s at most")
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    args.logs.start(LevelFilter::WARN);
+    let stop = stop_signal()?;
+    let listener = listen((Ipv4Addr::LOCALHOST, args.port).into()).context("choose another port with --port")?;
+    let pace = Pace { consensus: args.consensus, mirror_lag: args.mirror_lag };
+    let scene = Scene { dir: args.dir, listen: listener.local_addr()?, window: args.window, span: None, pace };
+    let local = scene.set().await?;
+    let announce = |words: String| if args.json { output::json(&local.about) } else { output::line(words) };
+
+    if args.no_gateway {
+        drop(listener);
+        announce(how_to_serve(&local.about, &output::quoted(&local.about.config)?))?;
+        stop.await;
+    } else {
+        let gateway = start_gateway(&local.config).await?;
+        let access = Access { admin_token: local.config.admin_token()?, waive_tab_tokens: true };
+        announce(things_to_try(&local.about))?;
+        http::serve(gateway, access, listener, stop).await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn things_to_try(about: &About) -> String {
+    let About { gateway_url: gateway, seller_url: seller, tab, .. } = about;
+    let spend = |items| {
+        let body = format!(r#"{{"tab":"{tab}","url":"{seller}/feed/{items}"}}"#);
+        format!("curl {gateway}/v1/spend -H 'content-type: application/json' -d '{body}'")
+    };
+    format!(
+        "Tab is running on a local stand-in for Hedera. No money is real. Ctrl-C stops it.
+
+  Console  {gateway}/
+  Seller   {seller}/feed/25
+
+1. Read the tab:
+curl {gateway}/v1/tabs/{tab}
+
+2. Spend 0.05:
+{}
+
+3. Be refused, since 0.20 is above the per-call cap:
+{}
+
+4. Check the ceiling's hash. The second command recomputes what the first one shows:
+curl {gateway}/v1/tabs/{tab}/ceiling
+curl -s {gateway}/v1/tabs/{tab}/ceiling/inputs | shasum -a 256
+
+{}",
+        spend(25),
+        spend(100),
+        variables(about)
+    )
+}
+
+fn how_to_serve(about: &About, config: &str) -> String {
+    format!(
+        "A local stand-in for Hedera is running, with a seller at {}. Ctrl-C stops it.
+
+Start the gateway:
+tab serve --config {config}
+
+{}",
+        about.seller_url,
+        variables(about)
+    )
+}
+
+fn variables(About { gateway_url, mirror_url, tab, tab_token, admin_token, topics, .. }: &About) -> String {
+    format!(
+        "For `tab spend`, `tab status`, `tab verify` and the rest:
+export TAB_GATEWAY_URL={gateway_url} TAB_ACCOUNT_ID={tab} TAB_MIRROR_URL={mirror_url}
+export TOPIC_RECEIPTS={} TOPIC_CEILINGS={} TOPIC_SETTLEMENTS={}
+export TAB_TOKEN={tab_token}
+export TAB_ADMIN_TOKEN={admin_token}",
+        topics.receipts, topics.ceilings, topics.settlements
+    )
+}

@@ -1,0 +1,38 @@
+//! `tab serve`: runs a gateway.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tab_gateway::http::{self, Access};
+use tab_gateway::setup::Config;
+use tracing::level_filters::LevelFilter;
+
+use crate::serving::{Logs, listen, start_gateway, stop_signal};
+
+/// Ctrl-C or SIGTERM lets the requests in flight finish.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The config file, as `tab bootstrap` writes it
+    #[arg(long, value_name = "FILE", default_value = "gateway.toml")]
+    config: PathBuf,
+    /// Listen here, and not where the config says
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    logs: Logs,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    args.logs.start(LevelFilter::INFO);
+    let config = Config::load(&args.config)?;
+    let access = Access { admin_token: config.admin_token()?, waive_tab_tokens: false };
+    let listener = listen(args.listen.unwrap_or(config.listen))?;
+    let gateway = start_gateway(&config).await?;
+    let (url, stop) = (format!("http://{}", listener.local_addr()?), stop_signal()?);
+    tracing::info!(%url, network = %config.network, float = %gateway.float(), "serving");
+    http::serve(gateway, access, listener, stop).await;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
