@@ -1,5 +1,6 @@
 //! A guard, and how one is set up.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use tab_core::Usdc;
@@ -8,8 +9,8 @@ use crate::amount::{clamped, units};
 use crate::error::contained;
 use crate::tally::millis;
 use crate::{
-    BudgetPolicy, CounterpartyPolicy, Entry, Error, InnerHook, KeeperHubRules, Kind, MemoryRecorder, Policy, Record,
-    Recorder, Result, Ruling, Terms, Verdict,
+    BudgetPolicy, CounterpartyPolicy, Entry, Error, Event, InnerHook, KeeperHubRules, Kind, MemoryRecorder, Policy,
+    Record, Recorder, Result, Ruling, Terms, Verdict,
 };
 
 /// Rules on one agent's payments, and records each ruling. Clones share the store and the recorder.
@@ -25,6 +26,7 @@ pub struct Guard {
     pub(crate) paused: bool,
     pub(crate) command: Option<String>,
     recorder: Arc<dyn Recorder>,
+    listener: Option<Arc<dyn Fn(Event) + Send + Sync>>,
     terms: OnceLock<Arc<Terms>>,
 }
 
@@ -40,6 +42,7 @@ impl Guard {
             paused: false,
             command: None,
             recorder: Arc::new(MemoryRecorder::new()),
+            listener: None,
             terms: OnceLock::new(),
         }
     }
@@ -67,6 +70,15 @@ impl Guard {
     #[must_use]
     pub fn with_recorder(self, recorder: Arc<dyn Recorder>) -> Self {
         Self { recorder, ..self }
+    }
+
+    /// Tells `listener` of each refused payment, and of the payment that takes the budget to 80%.
+    ///
+    /// It is called once the answer is settled, and the answer waits for it: so it should only hand the event on, as
+    /// [`Webhook::listener`](crate::Webhook::listener) does.
+    #[must_use]
+    pub fn with_listener(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
     }
 
     /// Wraps another hook in place of KeeperHub's rules.
@@ -148,14 +160,35 @@ impl Guard {
         let amount = ask.amount.as_ref().filter(|_| ask.decision == Some(Verdict::Ask)).map(clamped);
         let amount = amount.ok_or_else(|| Error::other(format!("record {} is no ask with an amount", ask.seq)))?;
         let stored = match &self.budget {
-            Some(budget) => {
-                let no_cap = Usdc::from_micro(i64::MAX);
-                contained(|| budget.store.reserve(&ask.agent, amount, budget.window, no_cap)).await
-            }
-            None => Ok(true),
+            Some(budget) => self.reserve(budget, &ask.agent, amount, Usdc::from_micro(i64::MAX)).await,
+            None => Ok(Some(Usdc::ZERO)),
         };
         let record = self.write(sequel(Kind::Count, ask).into()).await?;
-        if stored? { Ok(record) } else { Err(Error::other(format!("the store would not count {amount}"))) }
+        let before = stored?.ok_or_else(|| Error::other(format!("the store would not count {amount}")))?;
+        self.tell(|| Event::budget_low(&record, before, self.budget.as_ref()?));
+        Ok(record)
+    }
+
+    /// Reserves `amount` if it fits, and gives what the window held before. Only a listener needs that figure.
+    pub(crate) async fn reserve(
+        &self,
+        budget: &BudgetPolicy,
+        agent: &str,
+        amount: Usdc,
+        cap: Usdc,
+    ) -> Result<Option<Usdc>> {
+        let BudgetPolicy { store, window, .. } = budget;
+        match self.listener {
+            Some(_) => contained(|| store.reserve_atop(agent, amount, *window, cap)).await,
+            None => Ok(contained(|| store.reserve(agent, amount, *window, cap)).await?.then_some(Usdc::ZERO)),
+        }
+    }
+
+    /// A listener that panics changes no answer.
+    pub(crate) fn tell(&self, event: impl FnOnce() -> Option<Event>) {
+        if let Some(listener) = &self.listener {
+            let _ = catch_unwind(AssertUnwindSafe(|| event().map(&**listener)));
+        }
     }
 
     pub(crate) async fn write(&self, entry: Entry) -> Result<Record> {

@@ -42,9 +42,11 @@
 //! | `evm` | A payer and anchors on EVM chains, with a local key or through KeeperHub |
 //! | `hedera` | A payer on Hedera, and anchors on a topic |
 //! | `proxy` | The proxy |
+//! | `shared` | A spend store in Redis or PostgreSQL |
 
 mod amount;
 mod anchor;
+mod background;
 mod call;
 mod decision;
 mod error;
@@ -67,6 +69,7 @@ mod signer;
 mod store;
 mod tally;
 mod web;
+mod webhook;
 
 pub use amount::{format_usd, usd_to_micro};
 pub use anchor::{Anchor, AnchorSink, AnchorSource, AutoAnchor, Running};
@@ -93,6 +96,8 @@ pub use policy::{BudgetPolicy, CounterpartyPolicy, OnUnknown, Policy};
 pub use proxy::Proxy;
 pub use ruling::{Mode, Ruling};
 pub use signer::{Approver, FetchError, Fetched, GovernedSigner, LocalPayer, Payer, PaymentRefused, SignError};
+#[cfg(feature = "shared")]
+pub use store::SharedSpendStore;
 pub use store::{FileSpendStore, MemorySpendStore, SpendStore};
 pub use tab_core::canonical::json as canonical;
 pub use tab_core::host::{BoxFuture, Clock};
@@ -100,7 +105,8 @@ pub use tab_core::{AccountId, Address, EvmAddress, Network, ParseError, Timestam
 pub use tab_x402::{Cut, Declined, Offer, Payment, Request, Response, Transport, TransportError};
 pub use url::Url;
 pub use web::KEEPERHUB_URL;
+pub use webhook::{Event, Webhook};
 
-#[cfg(all(doctest, feature = "evm"))]
+#[cfg(all(doctest, feature = "evm", feature = "shared"))]
 #[doc = include_str!("../README.md")]
 struct Manual;

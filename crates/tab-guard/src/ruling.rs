@@ -7,8 +7,10 @@ use tab_core::text::excerpt;
 
 use crate::amount::units;
 use crate::error::contained;
+use crate::message::explain;
 use crate::{
-    BudgetPolicy, By, Decision, Entry, Error, Guard, PaymentIntent, Policy, Record, Result, ToolCall, Verdict, reason,
+    BudgetPolicy, By, Decision, Entry, Error, Event, Guard, PaymentIntent, Policy, Record, Result, ToolCall, Verdict,
+    reason,
 };
 
 /// The guard's answer to a call.
@@ -80,7 +82,8 @@ struct Hearing<'a> {
     record: Record,
     inner_allowed: bool,
     detail: Option<String>,
-    reserved: Option<Usdc>,
+    /// The amount that the store has set aside, and what it held before.
+    reserved: Option<(Usdc, Usdc)>,
     passed: Vec<&'a Arc<dyn Policy>>,
 }
 
@@ -212,8 +215,8 @@ impl<'a> Hearing<'a> {
         self.record.spent = Some(units(spent));
         let fits = self.record.fits(spent, *cap);
         let Some(amount) = self.record.adds().filter(|_| fits) else { return Ok(fits) };
-        if contained(|| store.reserve(agent, amount, *window, *cap)).await? {
-            self.reserved = Some(amount);
+        if let Some(before) = self.guard.reserve(budget, agent, amount, *cap).await? {
+            self.reserved = Some((amount, before));
             return Ok(true);
         }
         // Another payment took the headroom. If it has let go again, the figure that refused this one is unknown.
@@ -264,17 +267,27 @@ impl<'a> Hearing<'a> {
         }
         if self.record.adds().is_none() {
             guard.undo(&self.passed, &self.intent).await;
-            if let Some((budget, amount)) = guard.budget.as_ref().zip(self.reserved) {
+            if let Some((budget, (amount, _))) = guard.budget.as_ref().zip(self.reserved) {
                 // If this fails, the amount stays counted until its window passes.
                 let _ = contained(|| budget.store.release(&guard.agent, amount)).await;
             }
         }
-        Ruling { record: written.ok(), ..self.ruling(true) }
+        let written = written.ok();
+        guard.tell(|| self.event(written.as_ref()));
+        Ruling { record: written, ..self.ruling(true) }
+    }
+
+    fn event(&self, written: Option<&Record>) -> Option<Event> {
+        if self.verdict() == Verdict::Deny {
+            let message = explain(self.guard, &self.record, self.detail.as_deref());
+            return Some(Event::denied(&self.record, written.map(|record| record.seq), &message));
+        }
+        Event::budget_low(written?, self.reserved?.1, self.guard.budget.as_ref()?)
     }
 
     fn ruling(self, is_payment: bool) -> Ruling {
         let message = match is_payment {
-            true => crate::message::explain(self.guard, &self.record, self.detail.as_deref()),
+            true => explain(self.guard, &self.record, self.detail.as_deref()),
             false => self.detail.clone().unwrap_or_else(|| "This call is no payment.".to_owned()),
         };
         let decision = match self.verdict() {

@@ -13,7 +13,7 @@ use tab_core::host::{BoxFuture, Clock};
 use tab_x402::system::System;
 
 use super::chain::Chain;
-use super::reader::{LONGEST_LINE, Reader, Stop, read_back};
+use super::reader::{LONGEST_LINE, Reader, Stop, read_back, read_on};
 use super::{Entry, Head, Record, Recorder};
 use crate::lock::{open_locked, open_private};
 use crate::tally::{FileTally, Tally, millis, now};
@@ -72,6 +72,13 @@ impl FileRecorder {
         let length = self.with(|session| Ok(session.index.note().stamp.length))?;
         // Those bytes never change, so no lock is held while `visit` runs.
         File::open(&self.path).and_then(|log| read_back(&log, length, visit)).map_err(Error::at(&self.path))
+    }
+
+    /// Passes records to `visit`, oldest first, until it returns false.
+    pub fn read(&self, visit: impl FnMut(Record) -> bool) -> Result<()> {
+        let length = self.with(|session| Ok(session.index.note().stamp.length))?;
+        let log = File::open(&self.path).map_err(Error::at(&self.path))?;
+        read_on(log.take(length), visit).map_err(Error::at(&self.path))
     }
 
     /// Replaces a spend ledger's amounts with the log's.

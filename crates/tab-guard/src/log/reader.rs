@@ -112,6 +112,17 @@ fn newer(text: &str) -> Option<Stop> {
     (v > u64::from(VERSION) && hash_record(&serde_json::from_str(text).ok()?).ok()? == hash).then_some(Stop::Newer(v))
 }
 
+/// Passes the records of a log that is already checked to `visit`, oldest first, until it returns false.
+pub(super) fn read_on(log: impl Read, mut visit: impl FnMut(Record) -> bool) -> io::Result<()> {
+    for line in io::BufReader::new(log).lines() {
+        let line = line?;
+        if !line.trim_ascii().is_empty() && !visit(serde_json::from_str(&line)?) {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Passes the records in the first `length` bytes to `visit`, newest first, until it returns false.
 pub(super) fn read_back(file: &File, length: u64, mut visit: impl FnMut(Record) -> bool) -> io::Result<()> {
     let (mut start, mut held) = (length, Vec::new());

@@ -193,8 +193,8 @@ impl Record {
         Ok(())
     }
 
-    /// What it adds to the window.
-    pub(crate) fn adds(&self) -> Option<Usdc> {
+    /// What it adds to the window, if it is a counted allow or a late count.
+    pub fn adds(&self) -> Option<Usdc> {
         let allowed = self.kind == Kind::Decision && self.decision == Some(Verdict::Allow);
         let counts = self.kind == Kind::Count || (allowed && self.counted != Some(false));
         self.amount.as_ref().filter(|_| counts).map(clamped)

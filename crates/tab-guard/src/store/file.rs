@@ -62,8 +62,20 @@ impl FileSpendStore {
 
 impl SpendStore for FileSpendStore {
     fn reserve<'a>(&'a self, agent: &'a str, amount: Usdc, window: Duration, cap: Usdc) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move { Ok(self.reserve_atop(agent, amount, window, cap).await?.is_some()) })
+    }
+
+    fn reserve_atop<'a>(
+        &'a self,
+        agent: &'a str,
+        amount: Usdc,
+        window: Duration,
+        cap: Usdc,
+    ) -> BoxFuture<'a, Result<Option<Usdc>>> {
         Box::pin(async move {
-            self.with(|tally, now| reserve(tally, now, agent, amount, window, cap).map(|done| (done, done)))
+            self.with(|tally, now| {
+                reserve(tally, now, agent, amount, window, cap).map(|before| (before, before.is_some()))
+            })
         })
     }
 

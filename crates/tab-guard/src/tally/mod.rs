@@ -41,7 +41,7 @@ fn has_expired(at: u64, now: u64, window: u64) -> bool {
 }
 
 /// Sums are kept wide, since a late count has no cap and may be of any size.
-fn narrow(sum: i128) -> Usdc {
+pub(crate) fn narrow(sum: i128) -> Usdc {
     Usdc::from_micro(i64::try_from(sum).unwrap_or(i64::MAX))
 }
 

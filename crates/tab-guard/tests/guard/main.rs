@@ -6,6 +6,7 @@ mod decisions;
 mod log;
 mod signer;
 mod stores;
+mod suite;
 mod tightening;
 
 use std::sync::Arc;

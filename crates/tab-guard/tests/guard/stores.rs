@@ -1,4 +1,4 @@
-//! One suite for every spend store, and what only the file store must survive.
+//! The stores that take a clock, and what only the file store must survive.
 
 use std::fs;
 use std::path::Path;
@@ -22,7 +22,7 @@ proptest! {
     #![proptest_config(seeded(24))]
 
     #[test]
-    fn every_store_agrees_with_a_plain_list(
+    fn the_window_rolls_as_it_does_over_a_plain_list(
         steps in prop::collection::vec((0..20_i64, 0..3_usize, 0..6_i64, prop::bool::weighted(0.2)), 1..60),
     ) {
         let (folder, clock, window) = (tempfile::tempdir().unwrap(), TestClock::new(), Duration::from_millis(100));
@@ -50,17 +50,6 @@ proptest! {
                 prop_assert_eq!(block_on(store.spent(agent, window / 4)).unwrap(), micro(lately));
             }
         }
-    }
-}
-
-#[test]
-fn threads_together_stop_exactly_at_the_cap() {
-    let folder = tempfile::tempdir().unwrap();
-    for store in stores(folder.path(), &TestClock::new()) {
-        let take = || (0..10).filter(|_| block_on(store.reserve("a", micro(1), HOUR, micro(25))).unwrap()).count();
-        let taken: usize =
-            std::thread::scope(|all| [(); 8].map(|()| all.spawn(take)).map(|one| one.join().unwrap())).iter().sum();
-        assert_eq!(taken, 25);
     }
 }
 
