@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use serde_json::json;
-use tab_client::{AccountId, Client, Error, Order, Page, Paging};
+use tab_client::{AccountId, ApiError, Client, Error, Order, Page, Paging};
 
 use crate::output;
 
@@ -81,7 +80,7 @@ impl Remote {
     /// With `--json` a fault is a reply too, so that a script always has something to parse.
     pub fn fault(&self, error: Error) -> anyhow::Error {
         if self.json {
-            drop(output::json(&fault_json(&error)));
+            drop(output::json(&fault_body(&error)));
         }
         match error {
             Error::Unreachable(_) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
@@ -91,12 +90,13 @@ impl Remote {
 }
 
 /// A fault in the form of the API's own.
-pub fn fault_json(error: &Error) -> serde_json::Value {
-    match error {
-        Error::Gateway { body, .. } => json!(body),
-        Error::Unreachable(_) => json!({"error": error.to_string(), "code": "GATEWAY_UNREACHABLE"}),
-        _ => json!({"error": error.to_string(), "code": "NO_REPLY"}),
-    }
+pub fn fault_body(error: &Error) -> ApiError {
+    let code = match error {
+        Error::Gateway { body, .. } => return body.clone(),
+        Error::Unreachable(_) => "GATEWAY_UNREACHABLE",
+        _ => "NO_REPLY",
+    };
+    ApiError { error: error.to_string(), code: code.to_owned(), hold_id: None, reasons: Vec::new() }
 }
 
 #[derive(clap::Args)]
@@ -107,6 +107,10 @@ pub struct OwnTab {
 }
 
 impl OwnTab {
+    pub fn is_given(&self) -> bool {
+        given(self.tab.as_deref()).is_some()
+    }
+
     pub fn account(&self) -> Result<AccountId> {
         let tab = given(self.tab.as_deref());
         let tab = tab.context("no tab: set TAB_ACCOUNT_ID or pass --tab ACCOUNT; `tab tabs` lists them")?;

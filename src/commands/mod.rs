@@ -6,8 +6,10 @@ mod completions;
 mod counterparties;
 mod demo;
 mod dev;
+mod export;
 mod health;
 mod holds;
+mod mcp;
 mod openapi;
 mod quote;
 mod rebuild;
@@ -65,6 +67,10 @@ enum Command {
     Tabs(tabs::Args),
     /// Show whether the gateway works, and where it publishes
     Health(health::Args),
+    /// Serve one tab to an MCP client, on standard input and output
+    Mcp(mcp::Args),
+    /// Write receipts or settlements as CSV or NDJSON
+    Export(export::Args),
     /// Check a gateway's published books against the ledger
     Verify(verify::Args),
     /// Set up a gateway on testnet or mainnet, from one funded account
@@ -99,6 +105,8 @@ impl Cli {
             Command::Settlements(args) => settlements::run(args).await,
             Command::Tabs(args) => tabs::run(args).await,
             Command::Health(args) => health::run(args).await,
+            Command::Mcp(args) => mcp::run(args).await,
+            Command::Export(args) => export::run(args).await,
             Command::Verify(args) => verify::run(args).await,
             Command::Bootstrap(args) => bootstrap::run(args).await,
             Command::Serve(args) => serve::run(args).await,

@@ -35,14 +35,26 @@ impl fmt::Debug for Client {
 }
 
 impl Client {
-    /// A client for the gateway at `base_url`, such as `http://127.0.0.1:8402`.
+    /// A client for the gateway at `base_url`. It connects when it is first called, and follows no redirect.
+    ///
+    /// ```
+    /// use tab_client::Client;
+    ///
+    /// assert!(Client::new("http://127.0.0.1:8402").is_ok());
+    /// assert!(Client::new("127.0.0.1:8402").is_err());
+    /// ```
     pub fn new(base_url: &str) -> Result<Self, Error> {
-        let base = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let base = base.ok_or_else(|| {
+        let is_base =
+            |url: &Url| matches!(url.scheme(), "http" | "https") && url.query().is_none() && url.fragment().is_none();
+        let base = Url::parse(base_url).ok().filter(is_base).ok_or_else(|| {
             Error::Setup(format!("{base_url:?} is not a gateway's URL: write it like http://127.0.0.1:8402"))
         })?;
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
-        let http = http.map_err(|error| Error::Setup(with_causes(&error)))?;
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if base.scheme() == "http" {
+            // Reading the system's certificates is most of a short command's time, and fails where there are none.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|error| Error::Setup(with_causes(&error)))?;
         Ok(Self { http, base: base.as_str().trim_end_matches('/').to_owned(), token: None, timeout: DEFAULT_TIMEOUT })
     }
 
@@ -60,9 +72,29 @@ impl Client {
 
     /// Makes a request of a seller, and pays if it asks and the tab's rules allow.
     ///
-    /// After an error for which [`Error::may_have_paid`] holds, repeat the request with the same key.
+    /// After an error for which [`Error::may_have_paid`] holds, repeat the request with the same key until it has a
+    /// result or the code is `NOT_PAID`. Another error on the way says nothing of what the first call did.
+    ///
+    /// ```no_run
+    /// # use std::time::Duration;
+    /// # async fn example(client: tab_client::Client, request: tab_client::SpendRequest) {
+    /// let request = request.idempotency_key("order-17");
+    /// let mut result = client.spend(&request).await;
+    /// if result.as_ref().is_err_and(|error| error.may_have_paid()) {
+    ///     while result.as_ref().is_err_and(|error| error.code() != Some("NOT_PAID")) {
+    ///         tokio::time::sleep(Duration::from_secs(5)).await;
+    ///         result = client.spend(&request).await;
+    ///     }
+    /// }
+    /// # }
+    /// ```
     pub async fn spend(&self, request: &SpendRequest) -> Result<SpendReply, Error> {
-        self.write(Method::POST, "/v1/spend", request).await
+        match self.write(Method::POST, "/v1/spend", request).await? {
+            SpendReply { paid: None, refused: None, status: None, .. } => {
+                Err(Error::NoReply(format!("{}: its body is not the result of a spend", self.base)))
+            }
+            reply => Ok(reply),
+        }
     }
 
     /// Asks the seller's price and applies the rules, reserving and publishing nothing.

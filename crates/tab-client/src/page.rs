@@ -47,6 +47,19 @@ impl Paging {
 }
 
 /// Some rows, and how to read on.
+///
+/// ```no_run
+/// # async fn example(client: tab_client::Client, tab: tab_client::AccountId) -> Result<(), tab_client::Error> {
+/// let mut next = Some(tab_client::Paging::oldest(1000));
+/// while let Some(paging) = next {
+///     let page = client.settlements(tab, &paging).await?;
+///     for settlement in &page.rows {
+///         println!("window {}: {}", settlement.window, settlement.net);
+///     }
+///     next = page.next;
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "internal"), non_exhaustive)]
 pub struct Page<T> {

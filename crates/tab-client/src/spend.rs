@@ -118,6 +118,15 @@ api_types! {
 
 impl SpendRequest {
     /// A `GET` of `url`, paid by `tab`.
+    ///
+    /// ```
+    /// let request = tab_client::SpendRequest::new("0.0.1234".parse()?, "https://seller.example/translate")
+    ///     .max("0.02".parse()?)
+    ///     .header("content-type", "application/json")
+    ///     .body(r#"{"text":"good morning"}"#);
+    /// assert_eq!(request.max.map(|max| max.micro()), Some(20_000));
+    /// # Ok::<(), tab_client::ParseError>(())
+    /// ```
     pub fn new(tab: AccountId, url: impl Into<String>) -> Self {
         let (url, headers) = (url.into(), BTreeMap::new());
         Self { tab, url, max: None, idempotency_key: None, method: None, headers, body: None, body_base64: None }
@@ -148,7 +157,7 @@ impl SpendRequest {
         self
     }
 
-    /// Sets the body.
+    /// Sets the body, which makes the default method `POST`. Its `Content-Type` is yours to set.
     #[must_use]
     pub fn body(self, bytes: impl AsRef<[u8]>) -> Self {
         Self { body: None, body_base64: Some(STANDARD.encode(bytes)), ..self }

@@ -1,0 +1,174 @@
+//! `tab export`: the books as CSV or NDJSON, a page at a time, so that memory does not grow with history.
+
+use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tab_client::{AccountId, Client, Page, Paging, Timestamp, Usdc};
+use tab_core::text::printable;
+
+use crate::output;
+use crate::remote::{Gateway, OwnTab};
+
+const PAGE: u32 = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to export
+    #[arg(value_enum, default_value = "entries", ignore_case = true)]
+    rows: Rows,
+    /// How to write it
+    #[arg(long, value_enum, default_value = "csv", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    own: OwnTab,
+    /// Every tab, whatever --tab or TAB_ACCOUNT_ID says. It is the default if they name none
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    gateway: Gateway,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Rows {
+    /// Holds, debits, credits, refusals and repairs
+    #[value(alias = "receipts")]
+    Entries,
+    /// Settlements
+    Settlements,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// For a spreadsheet
+    Csv,
+    /// The API's rows with their tab, one JSON object a line
+    #[value(alias = "jsonl")]
+    Ndjson,
+}
+
+impl Rows {
+    /// The API's names, beside `tab` and `time`. Scripts count columns, so a new one goes last.
+    fn columns(self) -> impl Iterator<Item = &'static str> {
+        let names = match self {
+            Self::Entries => {
+                "tab i time kind amount counterparty transactionId holdId attested rule requested evidence count why \
+                 window seq token"
+            }
+            Self::Settlements => {
+                "tab i time outcome credits debits interest net paid outstanding transactionId receiptCount \
+                 rampFromBp rampToBp window seq"
+            }
+        };
+        names.split(' ')
+    }
+
+    async fn read(self, client: &Client, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Value>>> {
+        fn of_tab<T: Serialize>(tab: AccountId, Page { rows, next }: Page<Vec<T>>) -> Page<Vec<Value>> {
+            Page { rows: rows.into_iter().map(|row| json!(OfTab { tab, row })).collect(), next }
+        }
+        Ok(match self {
+            Self::Entries => of_tab(tab, client.receipts(tab, None, paging).await?),
+            Self::Settlements => of_tab(tab, client.settlements(tab, paging).await?),
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct OfTab<T> {
+    tab: AccountId,
+    #[serde(flatten)]
+    row: T,
+}
+
+pub async fn run(Args { rows, format, own, all, gateway }: Args) -> Result<ExitCode> {
+    let mut export = Export { client: gateway.client()?, rows, format, headed: false };
+    if !all && own.is_given() {
+        export.tab(own.account()?).await?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut next = Some(Paging::oldest(PAGE));
+    while let Some(paging) = next {
+        let page = export.client.tabs(&paging).await?;
+        export.write(&[])?;
+        for tab in &page.rows.tabs {
+            export.tab(tab.tab).await?;
+        }
+        next = page.next;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Export {
+    client: Client,
+    rows: Rows,
+    format: Format,
+    /// The heading waits for the first reply, so that an export that cannot start prints nothing.
+    headed: bool,
+}
+
+impl Export {
+    async fn tab(&mut self, tab: AccountId) -> Result<()> {
+        let mut next = Some(Paging::oldest(PAGE));
+        while let Some(paging) = next {
+            let page = self.rows.read(&self.client, tab, &paging).await?;
+            self.write(&page.rows)?;
+            next = page.next;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, page: &[Value]) -> Result<()> {
+        if let Format::Ndjson = self.format {
+            return output::raw(page.iter().map(output::json_line).collect::<Result<String>>()?.as_bytes());
+        }
+        let mut csv = csv::Writer::from_writer(Vec::new());
+        if !std::mem::replace(&mut self.headed, true) {
+            csv.write_record(self.rows.columns())?;
+        }
+        for row in page {
+            csv.write_record(self.rows.columns().map(|column| cell(row, column)))?;
+        }
+        output::raw(&csv.into_inner()?)
+    }
+}
+
+fn cell(row: &Value, column: &str) -> String {
+    let text = match row.get(column) {
+        _ if column == "time" => output::optional(time(row)),
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(text)) => printable(text),
+        Some(other) => printable(&other.to_string()),
+    };
+    // A spreadsheet runs a cell that starts like a formula. A negative amount is a number, and must stay one.
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<Usdc>().is_err();
+    if is_formula { format!("'{text}") } else { text }
+}
+
+/// Consensus time or, until that is known, the gateway's. A spreadsheet would round `seconds.nanos`.
+fn time(row: &Value) -> Option<humantime::Rfc3339Timestamp> {
+    let moment: Timestamp = ["at", "ts"].iter().find_map(|key| row.get(key)?.as_str())?.parse().ok()?;
+    Some(humantime::format_rfc3339_nanos(UNIX_EPOCH + Duration::from_nanos(moment.as_nanos())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_amounts_start_with_a_sign() {
+        for (text, expected) in [
+            ("-0.050000", "-0.050000"),
+            ("0.0.7@1.000000002", "0.0.7@1.000000002"),
+            ("=1+1", "'=1+1"),
+            ("-1+1", "'-1+1"),
+            ("+1", "'+1"),
+            ("\t@SUM(A1)", "'\t@SUM(A1)"),
+            ("\r=1", "\\r=1"),
+        ] {
+            assert_eq!(cell(&json!({"holdId": text}), "holdId"), expected);
+        }
+    }
+}

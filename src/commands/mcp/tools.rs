@@ -1,0 +1,186 @@
+//! The seven tools: what a model is told of each, and the six that only read.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use rmcp::handler::server::common::schema_for_input;
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
+use rmcp::schemars::{self, JsonSchema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tab_client::{EntryKind, Page, Paging, SpendRequest, Usdc};
+
+use super::schema::{Schemas, api, rows_of};
+use super::{Server, spend};
+
+const BALANCE: &str = "What your tab can spend now (`available`), what it owes, and its caps. Amounts are USDC.";
+const QUOTE: &str = "The price of a GET of a URL, and whether tab_spend would be allowed to pay it. It pays nothing.";
+const CEILING: &str = "The most that your tab may owe, what that follows from, and what the next tier needs.";
+const COUNTERPARTIES: &str = "Who has paid your tab, and how much of each one's revenue counts (`bp`, out of 10000).";
+const RECEIPTS: &str = "Your tab's receipts, newest first. A debit is a payment to a seller; a credit is income.";
+const HEALTH: &str = "Whether the gateway can pay now, and on which network.";
+
+const DEFAULT_ROWS: u32 = 20;
+const MOST_ROWS: u32 = 100;
+const CEILINGS_KEPT: usize = 5;
+const LONGEST_REMARK: usize = 1000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Quote {
+    /// The seller's http or https URL.
+    url: String,
+    /// The most that you would pay, in USDC, as a string such as "0.05".
+    max: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Rows {
+    /// How many rows. The default is 20.
+    #[schemars(range(min = 1, max = MOST_ROWS))]
+    limit: Option<u32>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Receipts {
+    /// Only this kind: hold, debit, credit, refusal or repair.
+    kind: Option<String>,
+    /// How many rows. The default is 20.
+    #[schemars(range(min = 1, max = MOST_ROWS))]
+    limit: Option<u32>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+pub fn all() -> Result<Vec<Tool>> {
+    let schemas = Schemas::of_the_api()?;
+    let tool =
+        |name: &'static str, about: &'static str, input: Arc<JsonObject>, result: Value, hints| -> Result<Tool> {
+            let result = Arc::new(schemas.object(&result)?);
+            Ok(Tool::new(name, about, input).with_raw_output_schema(result).with_annotations(hints))
+        };
+    let reads = |title| ToolAnnotations::with_title(title).read_only(true).open_world(false);
+    let buys = ToolAnnotations::with_title("Buy").read_only(false).destructive(true).idempotent(false).open_world(true);
+    Ok(vec![
+        tool("tab_balance", BALANCE, input::<Nothing>()?, api("Tab"), reads("Balance"))?,
+        tool("tab_quote", QUOTE, input::<Quote>()?, api("Quote"), reads("Quote a price").open_world(true))?,
+        tool("tab_ceiling", CEILING, input::<Nothing>()?, api("Ceiling"), reads("Credit ceiling"))?,
+        tool("tab_counterparties", COUNTERPARTIES, input::<Rows>()?, rows_of("Counterparty"), reads("Payers"))?,
+        tool("tab_receipts", RECEIPTS, input::<Receipts>()?, rows_of("Entry"), reads("Receipts"))?,
+        tool("tab_health", HEALTH, input::<Nothing>()?, api("Health"), reads("Gateway health"))?,
+        tool("tab_spend", spend::DESCRIPTION, input::<spend::Spend>()?, spend::schema(), buys)?,
+    ])
+}
+
+fn input<T: JsonSchema + 'static>() -> Result<Arc<JsonObject>> {
+    let mut schema = schema_for_input::<T>().map_err(anyhow::Error::msg)?;
+    // Some model providers reject an object schema with no `properties`.
+    let properties = Arc::make_mut(&mut schema).entry("properties").or_insert(json!({}));
+    // Others reject a list of types, or a format that only Rust has. `required` already says what may be left out.
+    for property in
+        properties.as_object_mut().into_iter().flat_map(|all| all.values_mut()).filter_map(Value::as_object_mut)
+    {
+        property.remove("format");
+        if let Some(Value::Array(types)) = property.get("type").cloned() {
+            property.extend(types.into_iter().find(|kind| kind != "null").map(|kind| ("type".to_owned(), kind)));
+        }
+    }
+    Ok(schema)
+}
+
+impl Server {
+    /// Bad arguments and faults are results too, so that the model can read them. An unknown tool has none.
+    pub(super) async fn call(&self, tool: &str, arguments: Value) -> Option<CallToolResult> {
+        let result = match tool {
+            "tab_balance" => self.balance(arguments).await,
+            "tab_quote" => self.quote(arguments).await,
+            "tab_ceiling" => self.ceiling(arguments).await,
+            "tab_counterparties" => self.counterparties(arguments).await,
+            "tab_receipts" => self.receipts(arguments).await,
+            "tab_health" => self.health(arguments).await,
+            "tab_spend" => self.spend(arguments).await,
+            _ => return None,
+        };
+        Some(
+            result
+                .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(remark(&format!("{error:#}")))])),
+        )
+    }
+
+    async fn balance(&self, arguments: Value) -> Result<CallToolResult> {
+        let Nothing {} = parse(arguments)?;
+        structured(&self.client.state(self.tab).await?)
+    }
+
+    /// Only a GET, since a seller that asks no payment would act on anything else, and this tool is read-only.
+    async fn quote(&self, arguments: Value) -> Result<CallToolResult> {
+        let Quote { url, max } = parse(arguments)?;
+        structured(&self.client.quote(&self.request(&url, max.as_deref())?).await?)
+    }
+
+    async fn ceiling(&self, arguments: Value) -> Result<CallToolResult> {
+        let Nothing {} = parse(arguments)?;
+        let mut ceiling = self.client.ceiling(self.tab).await?;
+        ceiling.history.drain(..ceiling.history.len().saturating_sub(CEILINGS_KEPT));
+        structured(&ceiling)
+    }
+
+    async fn counterparties(&self, arguments: Value) -> Result<CallToolResult> {
+        let Rows { limit, after } = parse(arguments)?;
+        page(self.client.counterparties(self.tab, &newest(limit, after)?).await?)
+    }
+
+    async fn receipts(&self, arguments: Value) -> Result<CallToolResult> {
+        let Receipts { kind, limit, after } = parse(arguments)?;
+        let kind = kind.as_deref().map(str::parse::<EntryKind>).transpose()?;
+        page(self.client.receipts(self.tab, kind, &newest(limit, after)?).await?)
+    }
+
+    async fn health(&self, arguments: Value) -> Result<CallToolResult> {
+        let Nothing {} = parse(arguments)?;
+        structured(&self.client.health().await?)
+    }
+
+    pub(super) fn request(&self, url: &str, max: Option<&str>) -> Result<SpendRequest> {
+        let max = max.map(Usdc::parse_typed).transpose().context("max")?;
+        Ok(SpendRequest { max, ..SpendRequest::new(self.tab, url.trim()) })
+    }
+}
+
+/// A sentence in which a seller has a say, cut to a size that cannot flood a model.
+pub fn remark(text: &str) -> String {
+    text.chars().take(LONGEST_REMARK).collect()
+}
+
+pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
+    serde_path_to_error::deserialize(arguments).context("bad arguments")
+}
+
+/// The text is written from the value itself, so a seller's long numbers keep every digit in what the model reads.
+pub fn structured(value: &impl Serialize) -> Result<CallToolResult> {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(serde_json::to_string(value)?)]);
+    result.structured_content = Some(serde_json::to_value(value)?);
+    Ok(result)
+}
+
+fn newest(limit: Option<u32>, after: Option<String>) -> Result<Paging> {
+    let limit = limit.unwrap_or(DEFAULT_ROWS);
+    ensure!((1..=MOST_ROWS).contains(&limit), "limit is from 1 to {MOST_ROWS}");
+    Ok(Paging { after, ..Paging::newest(limit) })
+}
+
+fn page<T: Serialize>(Page { rows, next }: Page<T>) -> Result<CallToolResult> {
+    structured(&match next.and_then(|next| next.after) {
+        Some(next) => json!({"rows": rows, "next": next}),
+        None => json!({"rows": rows}),
+    })
+}
