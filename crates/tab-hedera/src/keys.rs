@@ -48,9 +48,11 @@ pub enum KeyError {
     NotTheAccounts,
 }
 
+/// Leaves out what an editor or a copy from a config file adds: a byte order mark, quotes and line breaks.
 fn bare_hex(text: &str) -> String {
     let text = text.split_whitespace().collect::<String>().to_ascii_lowercase();
-    text.strip_prefix("0x").unwrap_or(&text).to_owned()
+    let text = text.trim_matches(['\u{feff}', '"', '\'']);
+    text.strip_prefix("0x").unwrap_or(text).to_owned()
 }
 
 /// A public key. It is written as DER hex, and read from that or from raw hex.

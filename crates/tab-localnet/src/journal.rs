@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use bytes::{Buf, Bytes};
 use prost::Message;
 use tab_core::Timestamp;
-use tab_hedera::PublicKey;
+use tab_hedera::{MAX_TRANSACTION_BYTES, PublicKey};
 
 use crate::ledger::{Ledger, Parsed, Taken};
 
 const VERSION: u32 = 1;
+const LONGEST_ENTRY: usize = MAX_TRANSACTION_BYTES + 32;
 
 /// Why a ledger cannot be opened.
 #[derive(Debug, thiserror::Error)]
@@ -84,6 +85,9 @@ impl Journal {
         }
         // What is left is a write that was cut short, which no node answered for.
         let length = (size - rest.len()) as u64;
+        if prost::decode_length_delimiter(rest.clone()).unwrap_or(rest.len()) > LONGEST_ENTRY {
+            return Err(format!("it is damaged at byte {length}").into());
+        }
         file.set_len(length)?;
         Ok((Self { file, length }, ledger))
     }

@@ -13,6 +13,7 @@ mod mirror;
 mod reply;
 mod seller;
 pub mod serve;
+mod stage;
 mod teller;
 
 pub use facilitator::FacilitatorApi;
@@ -20,6 +21,7 @@ pub use faults::{MirrorFault, NodeCall, NodeFault};
 pub use journal::JournalError;
 pub use localnet::{Localnet, Pace};
 pub use seller::Seller;
+pub use stage::Stage;
 use tab_core::{AccountId, Network, TokenId};
 pub use teller::Teller;
 

@@ -11,7 +11,7 @@ use tab_hedera::{
 use tab_x402::{Challenge, ChallengeLimits, Rail, RailError, Request, Response, Transport, exchange};
 use url::Url;
 
-use crate::{FAUCET, Localnet, NETWORK, USDC};
+use crate::{FAUCET, Localnet, NETWORK, Stage, USDC};
 
 /// Enough for a hundred million messages.
 const FAUCET_GIFT: u64 = 1_000_000 * HBAR;
@@ -40,6 +40,17 @@ impl Teller {
         let mirror = Mirror::new("http://mirror.invalid", net.clone(), clock.clone(), options)?;
         let faucet = Client::new(net.clone(), clock.clone(), entropy.clone(), Signer { account: FAUCET, key });
         Ok(Self { net, clock, entropy, faucet, mirror })
+    }
+
+    /// The teller of a new network in memory, on `stage`'s clock.
+    pub fn on(stage: &Stage) -> Result<Self, MirrorError> {
+        let (stage, key) = (Arc::new(stage.clone()), PrivateKey::generate(KeyKind::Ed25519, stage.seed()));
+        Self::new(Localnet::new(stage.clone(), key.public_key()), stage.clone(), stage, key)
+    }
+
+    /// Its network.
+    pub fn net(&self) -> &Arc<Localnet> {
+        &self.net
     }
 
     /// The faucet's account and key.
@@ -97,7 +108,9 @@ impl Teller {
 
     /// A new account that `funder` creates, and that is not associated with USDC.
     pub async fn child_of(&self, funder: &Signer) -> Result<Signer, SubmitError> {
-        self.faucet.transfer_hbar(self.faucet.new_id(), self.faucet(), funder.account, PRIVATE_GIFT, "").await?;
+        if funder.account != FAUCET {
+            self.faucet.transfer_hbar(self.faucet.new_id(), self.faucet(), funder.account, PRIVATE_GIFT, "").await?;
+        }
         self.create(&self.client(funder), PRIVATE_GIFT).await
     }
 

@@ -1,0 +1,72 @@
+use serde_json::{Value, json};
+use tab_core::host::Clock;
+use tab_core::{AccountId, Network};
+use tab_hedera::{HederaRail, Requirements, inspect};
+use tab_localnet::{NETWORK, NODES, Pace, USDC};
+use tab_x402::{Challenge, ChallengeLimits, Offer, Rail, Resolution, wire};
+
+use crate::{SECOND, scene, usdc};
+
+fn asking(micro: i64, pay_to: AccountId, fee_payer: AccountId) -> Requirements {
+    Requirements { network: NETWORK, amount: usdc(micro), pay_to, fee_payer, max_timeout_seconds: 60 }
+}
+
+fn offer(entry: impl serde::Serialize) -> Offer {
+    let challenge = json!({"x402Version": 2, "accepts": [entry]}).to_string();
+    Challenge::from_json(challenge.as_bytes(), ChallengeLimits::default()).unwrap().choose_by(|_| Ok(())).unwrap().0
+}
+
+#[test]
+fn offers_that_could_cost_more_than_their_price_are_declined() {
+    let (_, teller, [payer]) = scene([0]);
+    let (ours, theirs) = (AccountId::new(70), AccountId::new(80));
+    let rail = HederaRail::new(NETWORK, payer, vec![ours], NODES.into(), teller.mirror().clone()).unwrap();
+    let with = |extra: Value| {
+        let mut entry = json!(asking(5, theirs, theirs));
+        entry["extra"] = extra;
+        rail.check(&offer(entry)).map_err(|why| why.to_string())
+    };
+    assert_eq!(with(json!({"feePayer": theirs, "assetTransferMethod": "cryptoTransfer"})), Ok(()));
+    assert!(with(json!({"feePayer": theirs, "assetTransferMethod": "allowance"})).unwrap_err().contains("allowance"));
+    assert!(with(json!({"feePayer": ours})).unwrap_err().contains("own accounts"));
+    assert!(with(json!({"feePayer": " 0.0.070"})).is_err());
+    assert!(rail.check(&offer(Requirements { network: Network::HederaMainnet, ..asking(5, theirs, theirs) })).is_err());
+}
+
+#[test]
+fn only_the_offer_that_was_prepared_is_signed() {
+    let (stage, teller, [payer]) = scene([0]);
+    let (rail, [a, b]) = (teller.rail(&payer).unwrap(), [70, 80].map(AccountId::new));
+    let asked = asking(5, a, b);
+    let ticket = rail.prepare(&offer(asked), stage.now(), [1; 32]).unwrap();
+    for other in [asking(6, a, b), asking(5, b, b), asking(5, a, a), Requirements { max_timeout_seconds: 90, ..asked }]
+    {
+        assert!(stage.run(rail.sign(offer(other), &ticket)).is_err(), "{other:?}");
+    }
+    let payment = stage.run(rail.sign(offer(asked), &ticket)).unwrap();
+    let signed = inspect(&wire::decode_base64(payment.value.as_bytes()).unwrap(), &asked).unwrap();
+    assert_eq!((ticket.id, ticket.deadline, ""), (signed.id.into(), signed.deadline, signed.memo.as_str()));
+}
+
+#[test]
+fn a_payment_is_resolved_by_what_the_ledger_shows() {
+    let (stage, teller, [payer, seller]) = scene([100, 100]);
+    teller.net().set_pace(Pace { mirror_lag: 20 * SECOND, ..Pace::default() });
+    let (rail, asked) = (teller.rail(&payer).unwrap(), asking(5, seller.account, seller.account));
+    let [paid, unused, hijacked] = [1, 2, 3].map(|n| rail.prepare(&offer(asked), stage.now(), [n; 32]).unwrap());
+    stage.run(async {
+        let (facilitator, payment) = (teller.facilitator(&seller), rail.sign(offer(asked), &paid).await.unwrap());
+        let payment = wire::decode_base64(payment.value.as_bytes()).unwrap();
+        facilitator.submit(facilitator.check(&payment, &asked).await.unwrap()).await.unwrap();
+        // A fee payer can put any transaction of its own under the id.
+        let id = hijacked.id.hedera().unwrap();
+        teller.client(&seller).transfer_token(id, USDC, &seller, payer.account, usdc(1), "").await.unwrap();
+    });
+    let resolved = || [paid, unused, hijacked].map(|ticket| stage.run(rail.resolve(&ticket)).unwrap());
+
+    assert_eq!(resolved(), [Resolution::NotYet; 3]);
+    stage.wait(80 * SECOND);
+    assert!(matches!(resolved(), [Resolution::Paid { amount, .. }, Resolution::NotYet, _] if amount == usdc(5)));
+    stage.wait(11 * SECOND);
+    assert!(matches!(resolved(), [Resolution::Paid { .. }, Resolution::Never, Resolution::Never]));
+}
