@@ -1,0 +1,6 @@
+//! The gateway as a real process, over HTTP, on a local network that the tests hold and can break.
+#![cfg(test)]
+
+mod rig;
+mod rules;
+mod spending;

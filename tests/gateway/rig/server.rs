@@ -1,0 +1,141 @@
+//! One `tab serve` process, and its API.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::sync::{Arc, Mutex};
+
+use reqwest::Method;
+use serde_json::{Value, json};
+use tab_core::AccountId;
+use tab_hedera::Signer;
+
+use super::{World, eventually, tab};
+
+/// Dropping it kills the process.
+pub struct Server {
+    pub url: String,
+    pub admin_token: String,
+    pub http: reqwest::Client,
+    child: Arc<Mutex<Child>>,
+}
+
+/// An open tab.
+#[derive(Clone)]
+pub struct Agent {
+    pub tab: AccountId,
+    pub token: String,
+    /// The owner of its payout account.
+    pub owner: Signer,
+}
+
+impl Server {
+    pub(super) async fn start(world: &World) -> Self {
+        let mut command = tab();
+        command.args(["serve", "--log-format=json"]).current_dir(&world.dir).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (log, (ready, mut url)) = (child.stderr.take().unwrap(), tokio::sync::mpsc::unbounded_channel());
+        // Its log is shown if the test fails.
+        std::thread::spawn(move || {
+            for line in BufReader::new(log).lines().map_while(Result::ok) {
+                eprintln!("{line}");
+                let line: Value = serde_json::from_str(&line).unwrap_or_default();
+                if line["message"] == "serving" {
+                    drop(ready.send(line["url"].as_str().unwrap().to_owned()));
+                }
+            }
+        });
+        Self {
+            child: Arc::new(Mutex::new(child)),
+            admin_token: std::fs::read_to_string(world.path("admin.token")).unwrap().trim().to_owned(),
+            http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
+            url: url.recv().await.expect("the gateway did not start"),
+        }
+    }
+
+    /// Does `kill -9`, and returns once the process is gone.
+    pub fn killer(&self) -> impl Fn() + Send + Sync + use<> {
+        let child = self.child.clone();
+        move || {
+            let mut child = child.lock().unwrap();
+            child.kill().and_then(|()| child.wait()).unwrap();
+        }
+    }
+
+    /// The status and the JSON of a reply, or `None` if there was none.
+    pub async fn try_call(&self, method: Method, path: &str, token: &str, body: &Value) -> Option<(u16, Value)> {
+        let request = self.http.request(method, format!("{}{path}", self.url)).bearer_auth(token).json(body);
+        let reply = request.send().await.ok()?;
+        Some((reply.status().as_u16(), reply.json().await.ok()?))
+    }
+
+    pub async fn post(&self, path: &str, token: &str, body: &Value) -> (u16, Value) {
+        self.try_call(Method::POST, path, token, body).await.unwrap()
+    }
+
+    pub async fn get(&self, path: &str) -> Value {
+        let reply = self.http.get(format!("{}{path}", self.url)).send().await.unwrap();
+        let (status, body) = (reply.status(), reply.json().await.unwrap());
+        assert_eq!(status, 200, "{path}: {body}");
+        body
+    }
+
+    /// An operator's request, which must succeed.
+    pub async fn admin(&self, method: Method, path: &str, body: Value) -> Value {
+        let (status, reply) =
+            self.try_call(method, &format!("/v1/admin{path}"), &self.admin_token, &body).await.unwrap();
+        assert_eq!(status, 200, "{path}: {reply}");
+        reply
+    }
+
+    /// Opens a tab on a new account, with the world's shop on its allowlist unless `terms` has a list.
+    pub async fn open(&self, world: &World, mut terms: Value) -> Agent {
+        terms.as_object_mut().unwrap().entry("allow").or_insert(json!([world.shop.account]));
+        self.open_for(world.account("0").await, terms).await
+    }
+
+    pub async fn open_for(&self, owner: Signer, terms: Value) -> Agent {
+        let issued = self.admin(Method::POST, "/tabs", json!({"tab": owner.account, "terms": terms})).await;
+        Agent { tab: owner.account, token: issued["token"].as_str().unwrap().to_owned(), owner }
+    }
+
+    /// `request` is a spend without its `tab`, or only a URL. `None` means that the gateway did not answer.
+    pub async fn try_spend(&self, agent: &Agent, request: impl Into<Value>) -> Option<(u16, Value)> {
+        let mut request = match request.into() {
+            Value::String(url) => json!({"url": url}),
+            request => request,
+        };
+        request["tab"] = json!(agent.tab);
+        self.try_call(Method::POST, "/v1/spend", &agent.token, &request).await
+    }
+
+    /// A spend that must be answered with 200.
+    pub async fn spend(&self, agent: &Agent, request: impl Into<Value>) -> Value {
+        let (status, reply) = self.try_spend(agent, request).await.unwrap();
+        assert_eq!(status, 200, "{reply}");
+        reply
+    }
+
+    /// The tab itself for an empty `route`, or else such as `/ceiling`.
+    pub async fn read(&self, agent: &Agent, route: &str) -> Value {
+        self.get(&format!("/v1/tabs/{}{route}", agent.tab)).await
+    }
+
+    /// Up to 1,000 rows, the oldest first. `route` may have a query.
+    pub async fn rows(&self, agent: &Agent, route: &str) -> Vec<Value> {
+        let joint = if route.contains('?') { '&' } else { '?' };
+        self.read(agent, &format!("{route}{joint}order=asc&limit=1000")).await.as_array().unwrap().clone()
+    }
+
+    /// Waits until the tab shows this value.
+    pub async fn until(&self, agent: &Agent, key: &str, value: impl Into<Value>) {
+        let value = value.into();
+        eventually(&format!("{key} to be {value}"), async || (self.read(agent, "").await[key] == value).then_some(()))
+            .await;
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.killer()();
+    }
+}
