@@ -8,7 +8,7 @@ use tab_client::Health;
 use crate::output;
 pub use crate::remote::Remote as Args;
 
-/// Fails if the gateway cannot book a spend.
+/// Fails if the gateway does not work.
 pub async fn run(remote: Args) -> Result<ExitCode> {
     let health = remote.gateway.client()?.health().await;
     let ok = health.as_ref().is_ok_and(|health| health.ok);
@@ -21,6 +21,7 @@ fn show(health: &Health) -> Result<()> {
     output::fields([
         ("Gateway", if health.ok { "ok" } else { "NOT OK" }.to_owned()),
         ("Problem", output::optional(health.problem.as_ref())),
+        ("Paused", output::optional(health.paused.then_some("yes: no tab can spend until `tab resume`"))),
         ("Version", health.version.clone()),
         ("Network", format!("{}{stand_in}", health.network)),
         ("Token", health.token.to_string()),

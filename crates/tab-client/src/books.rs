@@ -12,11 +12,14 @@ use tab_core::{
 api_types! {
     /// A gateway, and where its books are published.
     pub struct Health {
-        /// Whether it can book a spend now.
+        /// Whether it works. One that is only paused does.
         pub ok: bool,
         /// Why not.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub problem: Option<String>,
+        /// Whether the operator has stopped all spending.
+        #[serde(default)]
+        pub paused: bool,
         /// Its network.
         pub network: Network,
         /// USDC's token id.

@@ -1,10 +1,15 @@
 //! Paying from a local key.
 
+use alloy_sol_types::sol;
 use tab_core::host::BoxFuture;
-use tab_core::{Address, Network, Timestamp};
+use tab_core::{Address, Network, Timestamp, Usdc};
 use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, Ticket};
 
 use crate::{Authorization, Chain, EvmKey, Finality, Rpc, resolve};
+
+sol! {
+    function balanceOf(address owner) returns (uint256);
+}
 
 /// Pays `exact` offers on one chain. Signing needs no node; only [`Rail::resolve`] does.
 #[derive(Clone)]
@@ -51,6 +56,15 @@ impl Rail for EvmRail {
             let authorization = Authorization::of(ticket, self.key.address())?;
             let (signature, odd) = self.key.sign(authorization.signing_hash(self.chain));
             offer.answer(&authorization.payload(&format!("0x{}{:x}", hex::encode(signature), 27 + u8::from(odd))))
+        })
+    }
+
+    fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
+        Box::pin(async {
+            let (rpc, _) = self.node.as_ref().ok_or_else(|| RailError("there is no node to ask".to_owned()))?;
+            let call = balanceOfCall { owner: self.key.address().0.into() };
+            let ask = async { rpc.view(self.chain.usdc, call, rpc.block("latest").await?.number).await };
+            Ok(Usdc::from_micro(ask.await.map_err(|error| RailError(error.0))?.saturating_to()))
         })
     }
 

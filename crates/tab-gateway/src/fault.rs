@@ -41,6 +41,8 @@ pub enum Code {
     StoreUnavailable,
     ClockAhead,
     SettlementPending,
+    GatewayPaused,
+    ExposureLimit,
 }
 
 impl Code {
@@ -67,7 +69,9 @@ impl Code {
             | Self::MirrorUnavailable
             | Self::StoreUnavailable
             | Self::ClockAhead
-            | Self::SettlementPending => StatusCode::SERVICE_UNAVAILABLE,
+            | Self::SettlementPending
+            | Self::GatewayPaused
+            | Self::ExposureLimit => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
 

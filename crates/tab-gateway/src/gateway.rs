@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde_json::json;
@@ -17,11 +18,12 @@ use crate::books::Lanes;
 use crate::earn::{Settler, Upstream};
 use crate::jobs::Leases;
 use crate::ledger_clock::LedgerClock;
+use crate::meters::Meters;
 use crate::publisher::Publisher;
 use crate::store::{KeyHash, PaymentKey, Store};
 use crate::sync::KeyedLocks;
 use crate::throttle::Throttle;
-use crate::{Code, Fault, Limits};
+use crate::{Code, Fault, Limits, Low, Webhook};
 
 /// Runs work that outlives its caller.
 pub trait Spawner: Send + Sync {
@@ -51,6 +53,8 @@ pub struct Parts {
     pub agents: Arc<dyn Upstream>,
     /// Settles buyers' payments. Without one there is no earn leg.
     pub settler: Option<Settler>,
+    /// Takes alerts. Without one they are only logged.
+    pub webhook: Option<Webhook>,
 }
 
 /// What the operator decided.
@@ -76,6 +80,8 @@ pub struct Settings {
     pub stand_in: bool,
     /// The limits.
     pub limits: Limits,
+    /// The balances that raise an alert.
+    pub low: Low,
 }
 
 /// One instance of the gateway. Any number can share a store: memory here is only a cache.
@@ -93,6 +99,11 @@ pub struct Gateway {
     pub(crate) closing: KeyedLocks<AccountId>,
     /// The sales and payouts that this instance is working on.
     pub(crate) attended: KeyedLocks<PaymentKey>,
+    /// Whether the gateway was paused when this instance last looked.
+    pub(crate) was_paused: AtomicBool,
+    pub(crate) meters: Meters,
+    /// Each piece of detached work holds a clone.
+    working: Arc<()>,
 }
 
 impl Gateway {
@@ -123,6 +134,9 @@ impl Gateway {
             keys: KeyedLocks::default(),
             closing: KeyedLocks::default(),
             attended: KeyedLocks::default(),
+            was_paused: AtomicBool::new(false),
+            meters: Meters::default(),
+            working: Arc::default(),
         });
         gateway.check_identity().await?;
         gateway.ledger_clock.tick(gateway.now());
@@ -202,6 +216,13 @@ impl Gateway {
         self.parts.spawner.spawn(Box::pin(work(Arc::clone(self))));
     }
 
+    /// Waits for the spends and sales in flight, even those whose callers have left, and then for their receipts.
+    pub(crate) async fn drain(&self) {
+        let finished = || async { (Arc::strong_count(&self.working) == 1).then_some(()) };
+        self.poll(self.limits().shutdown_timeout, finished).await;
+        self.poll(self.limits().receipt_wait, || async { self.publisher.is_idle().then_some(()) }).await;
+    }
+
     /// Runs work that moves money to its end, even if the caller hangs up.
     pub(crate) async fn detached<T, F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Result<T, Fault>
     where
@@ -210,8 +231,11 @@ impl Gateway {
     {
         let (done, result) = oneshot::channel();
         self.spawn(|gateway| {
-            let work = work(gateway);
-            async move { drop(done.send(work.await)) }
+            let (working, work) = (Arc::clone(&gateway.working), work(gateway));
+            async move {
+                drop(done.send(work.await));
+                drop(working);
+            }
         });
         let stopped = |_| Code::OutcomeUnknown.because("the gateway stopped before it finished; repeat the request");
         result.await.map_err(stopped)?

@@ -5,15 +5,18 @@
 //! and [`http`] serves the result.
 
 pub mod admin;
+mod alerts;
 mod ancestry;
 mod books;
 pub mod earn;
 mod fault;
 mod gateway;
+mod house;
 pub mod http;
 mod jobs;
 mod ledger_clock;
 mod limits;
+mod meters;
 mod publisher;
 mod rebuild;
 mod settle;
@@ -24,6 +27,7 @@ mod sync;
 mod throttle;
 mod views;
 
+pub use alerts::{Low, Webhook};
 pub use fault::{Code, Fault};
 pub use gateway::{Gateway, Parts, Settings, Spawner};
 pub use limits::Limits;

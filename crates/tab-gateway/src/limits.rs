@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use tab_core::Usdc;
 
 /// Every size, count and wait that the operator can change.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
+    /// The most that all tabs together may owe or have on hold.
+    #[serde(deserialize_with = "typed_amount")]
+    pub exposure: Option<Usdc>,
     /// The largest request body.
     pub request_bytes: usize,
     /// The most that is kept of a seller's or an agent's reply.
@@ -48,12 +53,26 @@ pub struct Limits {
     /// How long a reply waits for the ledger to show a payment whose outcome is in doubt.
     #[serde(with = "humantime_serde")]
     pub outcome_wait: Duration,
+    /// How long a gateway that is told to stop waits for the requests in flight.
+    #[serde(with = "humantime_serde")]
+    pub shutdown_timeout: Duration,
+}
+
+/// An amount as people write it in TOML. A float is refused, since it may not be the number that was typed.
+pub(crate) fn typed_amount<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Usdc>, D::Error> {
+    let text = match toml::Value::deserialize(value)? {
+        toml::Value::String(text) => text,
+        toml::Value::Integer(whole) => whole.to_string(),
+        _ => return Err(D::Error::custom("write an amount in quotes, like \"2.50\"")),
+    };
+    Usdc::parse_typed(&text).map(Some).map_err(D::Error::custom)
 }
 
 impl Default for Limits {
     fn default() -> Self {
         let challenge = tab_x402::ChallengeLimits::default();
         Self {
+            exposure: None,
             request_bytes: 8 << 20,
             reply_bytes: 16 << 20,
             challenge_bytes: challenge.bytes,
@@ -71,6 +90,7 @@ impl Default for Limits {
             hold_timeout: Duration::from_secs(15),
             receipt_wait: Duration::from_secs(6),
             outcome_wait: Duration::from_secs(8),
+            shutdown_timeout: Duration::from_secs(150),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tab_core::AccountId;
-use tab_ledger::{Body, Topic, Topics};
+use tab_ledger::{Topic, Topics};
 use tokio::sync::oneshot;
 
 use crate::Gateway;
@@ -32,6 +32,10 @@ enum Progress {
 }
 
 impl Publisher {
+    pub(crate) fn is_idle(&self) -> bool {
+        lock(&self.in_flight).is_empty()
+    }
+
     pub(crate) fn is_ahead_of_mirror(&self, topic: Topic) -> bool {
         let reached = *lock(&self.reached).get(topic);
         reached > *lock(&self.shown).get(topic)
@@ -53,7 +57,6 @@ impl Gateway {
             }
             in_flight.insert(key, Progress::Sending(Vec::new()));
         }
-        tell_operator(&stored);
         self.spawn(|gateway| async move {
             let seq = gateway.submit(&stored).await;
             let waiting = lock(&gateway.publisher.in_flight).insert(key, Progress::Published(seq));
@@ -107,21 +110,5 @@ impl Gateway {
             }
         })
         .await
-    }
-}
-
-fn tell_operator(StoredMessage { message, .. }: &StoredMessage) {
-    let tab = message.tab;
-    match &message.body {
-        Body::Repair(repair) if repair.hold.is_none() => {
-            tracing::error!(%tab, amount = %repair.amt, tx = %repair.tx, "a payout failed, and is back on the tab");
-        }
-        Body::Repair(repair) => {
-            tracing::warn!(%tab, amount = %repair.amt, tx = %repair.tx, why = %repair.why, "repair")
-        }
-        Body::Settlement(settlement) if settlement.outcome == tab_core::words::Outcome::Missed => {
-            tracing::warn!(%tab, outstanding = %settlement.outstanding, "a settlement was missed");
-        }
-        _ => {}
     }
 }

@@ -86,4 +86,9 @@ pub trait Rail: Send + Sync {
 
     /// Asks the ledger, never the seller, what became of a payment.
     fn resolve<'a>(&'a self, ticket: &'a Ticket) -> BoxFuture<'a, Result<Resolution, RailError>>;
+
+    /// Asks the ledger how much USDC the payer holds.
+    fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
+        Box::pin(async { Err(RailError("this rail cannot read its balance".to_owned())) })
+    }
 }

@@ -8,6 +8,8 @@ use tab_scoring::{Fact, Graph};
 
 use super::snapshot::{Refusals, Secrets};
 use super::{Snapshot, TabState};
+use crate::alerts::Event;
+use crate::house::House;
 use crate::store::{Attempt, Examined, KeyHash, Payment, PaymentKey, Span, StoredMessage, Writes};
 use crate::{Fault, Gateway};
 
@@ -26,6 +28,7 @@ pub(crate) struct Draft<'a> {
     pub(super) state: TabState,
     pub(super) fetched: Fetched,
     pub(super) writes: Writes,
+    pub(super) house: House,
     /// Counts changes, so that the lane can tell whether a function made any.
     pub(super) changes: u64,
 }
@@ -64,10 +67,18 @@ impl Draft<'_> {
     /// Books a new message, to be published once the draft is stored. Returns its `i`.
     pub(crate) fn emit(&mut self, body: Body) -> Result<u64, Fault> {
         self.gateway.ledger_clock.check(self.now)?;
+        self.house.admit(&body, self.state.snapshot.exposure(), self.gateway.limits().exposure)?;
         let i = self.book().last_i() + 1;
         let message = Message::new(self.book().tab(), self.gateway.settings.token, i, self.now, self.window(), body);
+        Event::of(&message).into_iter().for_each(|event| self.raise(event));
         self.record(StoredMessage { json: message.encode()?, message, seq: None, at: None })?;
         Ok(i)
+    }
+
+    /// Tells the operator, if the draft is stored.
+    pub(crate) fn raise(&mut self, event: Event) {
+        self.changes += 1;
+        self.writes.alerts.push(self.gateway.alert(event));
     }
 
     /// Books a message, and derives from it every other row that depends on it.

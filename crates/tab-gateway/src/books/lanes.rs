@@ -12,8 +12,9 @@ use tokio::sync::oneshot;
 
 use super::draft::Fetched;
 use super::{Draft, TabState};
+use crate::house::House;
 use crate::jobs::For;
-use crate::store::{Append, Appended, KeyHash, PaymentKey, Writes};
+use crate::store::{Alert, Append, Appended, KeyHash, PaymentKey, Writes};
 use crate::sync::lock;
 use crate::{Code, Fault, Gateway};
 
@@ -110,6 +111,8 @@ enum Try {
     /// This change failed after it had changed the draft.
     Spoiled(usize),
     LeaseLost,
+    /// The store said this of the house, and the changes must run again knowing it.
+    Barred(House),
 }
 
 impl Gateway {
@@ -163,12 +166,13 @@ impl Gateway {
         mut cached: Option<TabState>,
         mut batch: Batch,
     ) -> Option<TabState> {
-        let mut conflicts = 0;
+        let (mut conflicts, mut house) = (0, House::default());
         let ended = loop {
-            match self.try_batch(tab, cached.take(), &mut batch).await {
+            match self.try_batch(tab, cached.take(), house, &mut batch).await {
                 Ok(Try::Stored(state)) => break Ok(*state),
                 Ok(Try::Stale) if conflicts < MOST_CONFLICTS => conflicts += 1,
-                Ok(Try::Stale) => {
+                Ok(Try::Barred(known)) if conflicts < MOST_CONFLICTS => (conflicts, house) = (conflicts + 1, known),
+                Ok(Try::Stale | Try::Barred(_)) => {
                     break Err(Code::StoreUnavailable.because("other gateways keep changing this tab; try again"));
                 }
                 Ok(Try::Spoiled(index)) => batch.remove(index).finish(Ok(())),
@@ -189,6 +193,7 @@ impl Gateway {
         self: &Arc<Self>,
         tab: AccountId,
         cached: Option<TabState>,
+        house: House,
         batch: &mut Batch,
     ) -> Result<Try, Fault> {
         let store = &*self.parts.store;
@@ -197,12 +202,12 @@ impl Gateway {
             None => TabState::load(store, tab).await?,
         };
         let needs: Vec<Needs> = batch.iter().map(|change| change.needs().clone()).collect();
-        let mut draft = self.draft(state, &needs).await?;
+        let mut draft = self.draft(state, house, &needs).await?;
         let spoiled = batch.iter_mut().position(|change| {
             let before = draft.changes;
             !change.run(&mut draft) && draft.changes != before
         });
-        let Draft { mut state, writes, changes, .. } = draft;
+        let Draft { mut state, writes, changes, house: House { gate, .. }, .. } = draft;
 
         // With nothing to append, only a look at the store shows that the answers came from its latest state.
         if spoiled.is_some() || changes == 0 {
@@ -211,18 +216,22 @@ impl Gateway {
         }
         state.version += 1;
         let outbox: Vec<_> = writes.messages.iter().filter(|stored| stored.seq.is_none()).cloned().collect();
+        let alerts = writes.alerts.clone();
         let fence = needs.iter().any(|needs| needs.lease).then(|| self.leases.instance.clone());
-        Ok(match store.append(Append { tab, row: state.row()?, fence, writes }).await? {
+        Ok(match store.append(Append { tab, row: state.row()?, fence, gate, writes }).await? {
             Appended::Done => {
                 outbox.into_iter().for_each(|stored| self.publish(stored));
+                alerts.iter().for_each(Alert::log);
                 Try::Stored(state.into())
             }
             Appended::Conflict => Try::Stale,
             Appended::LeaseLost => Try::LeaseLost,
+            Appended::Paused => Try::Barred(House { paused: true, ..house }),
+            Appended::OverLimit { elsewhere } => Try::Barred(House { elsewhere, ..house }),
         })
     }
 
-    async fn draft(&self, state: TabState, needs: &[Needs]) -> Result<Draft<'_>, Fault> {
+    async fn draft(&self, state: TabState, house: House, needs: &[Needs]) -> Result<Draft<'_>, Fault> {
         let (store, book) = (&self.parts.store, &state.snapshot.book);
         let now = self.now().max(book.last_ts());
         let mut fetched = Fetched::default();
@@ -237,6 +246,6 @@ impl Gateway {
         if needs.iter().any(|needs| needs.span) && state.snapshot.has_revenue(now) {
             fetched.span = store.span(book.tab(), book.terms().scored_windows(now)).await?;
         }
-        Ok(Draft { gateway: self, now, state, fetched, writes: Writes::default(), changes: 0 })
+        Ok(Draft { gateway: self, now, state, fetched, writes: Writes::default(), house, changes: 0 })
     }
 }

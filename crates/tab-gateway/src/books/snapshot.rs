@@ -87,6 +87,11 @@ impl Snapshot {
         self.book.available(self.held(now))
     }
 
+    /// What it owes or has on hold.
+    pub(crate) fn exposure(&self) -> Usdc {
+        self.book.outstanding().saturating_add(self.reserved)
+    }
+
     /// Whether it earned anything in the windows that are scored now, or since.
     pub(crate) fn has_revenue(&self, now: Timestamp) -> bool {
         self.review.last_credit_window.is_some_and(|window| window >= self.book.terms().scored_windows(now).start)
@@ -131,13 +136,12 @@ impl TabState {
     }
 
     pub(crate) fn row(&self) -> Stored<TabRow> {
-        let Snapshot { book, reserved, .. } = &self.snapshot;
         Ok(TabRow {
             version: self.version,
             snapshot: serde_json::to_string(&self.snapshot)?,
             wake_at: self.snapshot.wake_at(),
-            exposure: book.outstanding().saturating_add(*reserved),
-            ceiling: book.ceiling(),
+            exposure: self.snapshot.exposure(),
+            ceiling: self.snapshot.book.ceiling(),
         })
     }
 }

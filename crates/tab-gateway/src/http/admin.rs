@@ -1,13 +1,29 @@
 //! The operator's routes.
 
 use axum::Json;
-use tab_client::Tab;
+use tab_client::{Health, Tab};
 
 use super::Shared;
 use super::access::Operator;
 use super::extract::{Object, TabId};
 use crate::Fault;
 use crate::admin::{Issued, OpenTab, Routes, RoutesChange, TermsChange};
+
+/// Stop spends and settlements, on every instance.
+#[utoipa::path(post, path = "/v1/admin/pause", tag = "admin", security(("adminToken" = [])),
+    responses((status = 200, description = "The gateway", body = Health)))]
+pub(super) async fn pause(api: Shared, _: Operator) -> Result<Json<Health>, Fault> {
+    api.gateway.set_paused(true).await?;
+    Ok(Json(api.gateway.health().await))
+}
+
+/// End a pause.
+#[utoipa::path(post, path = "/v1/admin/resume", tag = "admin", security(("adminToken" = [])),
+    responses((status = 200, description = "The gateway", body = Health)))]
+pub(super) async fn resume(api: Shared, _: Operator) -> Result<Json<Health>, Fault> {
+    api.gateway.set_paused(false).await?;
+    Ok(Json(api.gateway.health().await))
+}
 
 /// Open a tab.
 #[utoipa::path(post, path = "/v1/admin/tabs", tag = "admin", security(("adminToken" = [])),

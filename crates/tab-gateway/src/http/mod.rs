@@ -75,6 +75,8 @@ fn router(api: Arc<Api>) -> Router {
     }
     let operator = Router::new()
         .route("/metrics", get(metrics::metrics))
+        .route("/v1/admin/pause", post(admin::pause))
+        .route("/v1/admin/resume", post(admin::resume))
         .route("/v1/admin/tabs", post(admin::open))
         .route("/v1/admin/tabs/{tab}", patch(admin::set))
         .route("/v1/admin/tabs/{tab}/freeze", post(admin::freeze))

@@ -27,6 +27,8 @@ use super::{admin, earn, events, metrics, reads, spend};
         reads::settlements,
         events::events,
         earn::earn,
+        admin::pause,
+        admin::resume,
         admin::open,
         admin::set,
         admin::freeze,

@@ -39,6 +39,13 @@ pub async fn serve(gateway: Arc<Gateway>, access: Access, listener: TcpListener,
     }
     drop(listener);
     api.feed.close();
-    gateway.within(gateway.limits().seller_timeout, open.shutdown()).await;
+    tracing::info!("stopping, once the requests in flight have finished");
+    let finish = async {
+        open.shutdown().await;
+        gateway.drain().await;
+    };
+    if gateway.within(gateway.limits().shutdown_timeout, finish).await.is_none() {
+        tracing::warn!("requests are still in flight; the ledger will decide their payments");
+    }
     drop(gateway.resign().await);
 }

@@ -58,7 +58,7 @@ impl Gateway {
         self.hold_leases(Timestamp::EPOCH).await
     }
 
-    pub(super) fn leads(&self) -> bool {
+    pub(crate) fn leads(&self) -> bool {
         self.now() < *lock(&self.leases.leads_until)
     }
 

@@ -17,6 +17,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// A message that has waited this long is taken to have lost the instance that was sending it.
 const ORPHANED_AFTER: Duration = Duration::from_secs(15);
 const SWEEP: u32 = 2000;
+const BALANCES_EVERY: Duration = Duration::from_secs(15);
 
 /// Whose work a write is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +31,7 @@ pub(crate) enum For {
 impl Gateway {
     pub(crate) async fn start_jobs(self: &Arc<Self>) -> Result<(), Fault> {
         self.heartbeat().await?;
+        self.is_paused().await?;
         self.every("heartbeat", SECOND, |gateway| async move { gateway.heartbeat().await });
         self.every("read the float", SECOND, |gateway| async move {
             let ledger_time = gateway.parts.mirror.clock().await?;
@@ -40,6 +42,10 @@ impl Gateway {
         self.job("sweep the outbox", SECOND, |gateway| async move { gateway.sweep().await });
         self.job("reconcile", SECOND / 2, |gateway| async move { gateway.reconcile_due(For::Job).await });
         self.job("settle", SECOND / 4, |gateway| async move { gateway.close_due_tabs().await });
+        self.every("watch the pause", SECOND, |gateway| async move { gateway.is_paused().await.map(drop) });
+        let balances = Duration::from_secs(self.settings.window).min(BALANCES_EVERY);
+        self.job("watch the balances", balances, |gateway| async move { gateway.watch_balances().await });
+        self.job("deliver alerts", SECOND / 2, |gateway| async move { gateway.deliver_alerts().await });
         self.job("purge", SECOND * 60, |gateway| async move {
             while gateway.parts.store.purge(gateway.now()).await? {}
             Ok(())

@@ -16,6 +16,7 @@ use tab_ledger::{Body, Settlement};
 
 use self::payers::{Finding, Question};
 use self::payout::Means;
+use crate::alerts::Event;
 use crate::books::{Draft, Needs};
 use crate::jobs::For;
 use crate::{Fault, Gateway};
@@ -93,7 +94,7 @@ fn settle(draft: &mut Draft, mut settlement: Settlement, means: Option<Means>) -
         match means.and_then(|means| means.obstacle(settlement.paid)) {
             None => settlement.tx = Some(draft.gateway.parts.nodes.new_id()),
             Some(obstacle) => {
-                tracing::error!(tab = %draft.book().tab(), amount = %settlement.paid, obstacle, "a payout stays on the tab");
+                draft.raise(Event::payout_withheld(draft.book().tab(), settlement.paid, draft.window(), obstacle));
                 settlement.paid = Usdc::ZERO;
             }
         }
@@ -104,6 +105,9 @@ fn settle(draft: &mut Draft, mut settlement: Settlement, means: Option<Means>) -
 impl Gateway {
     /// One tab that fails does not hold up the others. The last fault is returned.
     pub(crate) async fn close_due_tabs(self: &Arc<Self>) -> Result<(), Fault> {
+        if self.check_not_paused().await.is_err() {
+            return Ok(());
+        }
         let due = self.parts.store.due_tabs(self.now()).await?;
         let closes = stream::iter(due).map(|tab| Arc::clone(self).close(tab, JOB_PATIENCE, For::Job));
         closes.buffer_unordered(TABS_AT_ONCE).fold(Ok(()), |so_far, next| std::future::ready(next.and(so_far))).await

@@ -6,6 +6,7 @@ use futures_util::future::try_join;
 use tab_core::{AccountId, Usdc};
 use tab_hedera::SubmitError;
 
+use crate::alerts::Event;
 use crate::store::Payment;
 use crate::{Fault, Gateway};
 
@@ -56,7 +57,8 @@ impl Gateway {
                     Ok(_) => break,
                     Err(SubmitError::Unknown(_) | SubmitError::NotExecuted { .. }) => self.sleep(RESEND_AFTER).await,
                     Err(error) => {
-                        tracing::error!(%tab, amount = %ticket.amount, %error, "a payout failed; it returns to the tab when it expires");
+                        // If this is lost, the repair raises it.
+                        drop(self.raise(Event::payout_failed(tab, ticket.amount, ticket.id, error)).await);
                         break;
                     }
                 }

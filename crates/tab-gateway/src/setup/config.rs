@@ -11,7 +11,7 @@ use tab_ledger::{DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Topics};
 use tab_x402::system::AllowedHost;
 use url::Url;
 
-use super::{Doing, SetupError};
+use super::{Alerts, Database, Doing, SetupError};
 use crate::Limits;
 
 pub(super) const VERSION: i64 = 1;
@@ -30,9 +30,11 @@ pub struct Config {
     /// Where to serve the API.
     #[serde(default = "default_listen")]
     pub listen: SocketAddr,
-    /// The SQLite file.
-    #[serde(default = "default_database")]
-    pub database: PathBuf,
+    /// The database.
+    #[serde(default)]
+    pub database: Database,
+    /// The file with its password, if it is PostgreSQL.
+    pub database_password_file: Option<PathBuf>,
     /// The mirror node, if it is not the network's public one.
     pub mirror_url: Option<String>,
     /// Whether `mirror_url` and `nodes` are a local stand-in, which readers are then told.
@@ -64,6 +66,9 @@ pub struct Config {
     /// The limits.
     #[serde(default)]
     pub limits: Limits,
+    /// The webhook, and the balances that count as low.
+    #[serde(default)]
+    pub alerts: Alerts,
 }
 
 /// The account that pays sellers and fees, and whose key signs the topics' messages.
@@ -92,10 +97,6 @@ pub(super) fn default_listen() -> SocketAddr {
     ([127, 0, 0, 1], 8402).into()
 }
 
-fn default_database() -> PathBuf {
-    "gateway.db".into()
-}
-
 fn default_window() -> Duration {
     Duration::from_secs(DEFAULT_WINDOW_SECONDS)
 }
@@ -110,8 +111,14 @@ impl Config {
         let text = std::fs::read_to_string(path).doing(format_args!("cannot read {}", path.display()))?;
         let mut config = Self::parse(&text).doing(path.display())?;
         let earn_key = config.earn.as_mut().and_then(|earn| earn.key_file.as_mut());
-        let files =
-            [Some(&mut config.database), config.admin_token_file.as_mut(), config.float.key_file.as_mut(), earn_key];
+        let files = [
+            config.database.file_mut(),
+            config.database_password_file.as_mut(),
+            config.alerts.secret_file.as_mut(),
+            config.admin_token_file.as_mut(),
+            config.float.key_file.as_mut(),
+            earn_key,
+        ];
         for file in files.into_iter().flatten() {
             *file = path.with_file_name("").join(&file);
         }
@@ -144,7 +151,6 @@ impl Config {
             (!self.network.is_hedera(), "network is testnet or mainnet"),
             (Self::check_window(self.window).is_err(), BAD_WINDOW),
             (!(1..=LONGEST_SPAN).contains(&self.span), "span is from 1 to 1000000 windows"),
-            (self.database.to_string_lossy().contains("://"), "database is the path of a SQLite file"),
             (
                 earn.is_some_and(|earn| earn.fee_payer.is_none() && earn.facilitator_url.is_none()),
                 "[earn] needs a fee_payer or a facilitator_url",

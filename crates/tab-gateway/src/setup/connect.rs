@@ -14,7 +14,6 @@ use url::Url;
 
 use super::{Config, Doing, Earn, Secret, SetupError};
 use crate::earn::{RemoteFacilitator, Settler, Upstream};
-use crate::store::SqliteStore;
 use crate::{Limits, Parts, Settings, Spawner};
 
 const SHORTEST_ADMIN_TOKEN: usize = 16;
@@ -153,6 +152,7 @@ impl Config {
     /// Checks the keys, the float and the topics against the network, and opens the database.
     pub async fn connect(&self) -> Result<Connected, SetupError> {
         let float_key = Secret::FLOAT_KEY.read(self.float.key_file.as_deref())?;
+        let webhook = self.alerts.webhook()?;
         let ledger = Ledger::of(self).await?;
         let nodes = ledger.checked_client("the float", self.float.account, &float_key).await?;
         let problems = ledger.problems(nodes.operator(), self).await.doing("cannot check the float and the topics")?;
@@ -182,13 +182,14 @@ impl Config {
             clock: Arc::new(System),
             entropy: Arc::new(System),
             spawner: Arc::new(TokioSpawner),
-            store: Arc::new(SqliteStore::open(&self.database).doing("database")?),
+            store: self.database.open(self.database_password_file.as_deref()).await?,
             nodes,
             mirror: ledger.mirror,
             rails: vec![Arc::new(rail.doing("the float")?)],
             sellers: Arc::new(HttpTransport::new(guarded).doing("HTTP")?),
             agents: open,
             settler,
+            webhook,
         };
         Ok(Connected { parts, settings })
     }
@@ -207,6 +208,7 @@ impl Config {
             public_mirror_url: public.unwrap_or_default().trim_end_matches('/').trim_end_matches("/api/v1").to_owned(),
             stand_in: self.stand_in,
             limits: self.limits.clone(),
+            low: self.alerts.low(),
         }
     }
 }

@@ -1,14 +1,18 @@
 //! From nothing to a running gateway: its accounts and topics, its config file, and its real parts.
 
+mod alerts;
 mod bootstrap;
 mod config;
 mod connect;
+mod database;
 mod journal;
 mod secrets;
 
+pub use alerts::Alerts;
 pub use bootstrap::{Bootstrap, Bootstrapped, key_in, seller_account};
 pub use config::{Config, Earn, Float};
 pub use connect::{Connected, Ledger, TokioSpawner};
+pub use database::Database;
 pub(crate) use secrets::private_file;
 pub use secrets::{Secret, read_or_create, replace_file};
 

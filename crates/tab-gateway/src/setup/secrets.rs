@@ -24,6 +24,10 @@ impl Secret {
     pub const FEE_PAYER_KEY: Self = Self { variable: "TAB_FEE_PAYER_KEY", setting: "earn.key_file" };
     /// The operator's bearer token.
     pub const ADMIN_TOKEN: Self = Self { variable: "TAB_ADMIN_TOKEN", setting: "admin_token_file" };
+    /// The PostgreSQL user's password.
+    pub const DATABASE_PASSWORD: Self = Self { variable: "TAB_DATABASE_PASSWORD", setting: "database_password_file" };
+    /// The key of the webhook's signatures.
+    pub const WEBHOOK_SECRET: Self = Self { variable: "TAB_WEBHOOK_SECRET", setting: "alerts.secret_file" };
 
     /// Reads it from `file` if there is one, and otherwise from the environment.
     pub fn read(self, file: Option<&Path>) -> Result<SecretString, SetupError> {

@@ -57,11 +57,16 @@ impl Gateway {
     /// Makes a request of a seller, and pays if it asks and the rules allow. A caller that hangs up cancels nothing.
     pub async fn spend(self: &Arc<Self>, request: SpendRequest, caller: Caller) -> Result<SpendReply, Fault> {
         let order = Order::read(request)?;
-        self.detached(|gateway| async move { gateway.fill(order, caller).await }).await
+        let fill = |gateway: Arc<Self>| async move {
+            let (tab, started) = (order.tab, gateway.now());
+            let answer = gateway.fill(order, caller, started).await;
+            gateway.meters.note_spend(tab, &answer, gateway.now().since(started));
+            answer
+        };
+        self.detached(fill).await
     }
 
-    async fn fill(self: &Arc<Self>, order: Order, caller: Caller) -> Result<SpendReply, Fault> {
-        let started = self.now();
+    async fn fill(self: &Arc<Self>, order: Order, caller: Caller, started: Timestamp) -> Result<SpendReply, Fault> {
         let (frozen, _) = self.authorize(&order, caller).await?;
         let _admitted = self.spends.admit(order.tab, self.limits(), started)?;
         let key_lock = match &order.key {
@@ -100,6 +105,7 @@ impl Gateway {
             };
             return self.change(order.tab, Needs::default(), refuse).await;
         }
+        self.check_not_paused().await?;
         let (request, offer, rail) = match self.ask(order).await? {
             Asked::Free(response) => return self.remember_free(order, response, started).await,
             Asked::Priced(request, offer, rail) => (request, offer, rail),
@@ -233,6 +239,7 @@ impl Gateway {
         if frozen.is_some() {
             return Ok(quote(None, None, available, frozen));
         }
+        self.check_not_paused().await?;
         let Asked::Priced(_, offer, _) = self.ask(&order).await? else {
             return Ok(quote(Some(Usdc::ZERO), None, available, None));
         };
@@ -243,7 +250,9 @@ impl Gateway {
             };
             let (price, seller) = (purchase.price, Some(purchase.seller));
             match self.change(order.tab, Needs::default(), judge).await? {
-                (Verdict::Allowed(_), available) => return Ok(quote(price, seller, available, None)),
+                (Verdict::Allowed(amount), available) => {
+                    return self.check_room(amount).await.map(|()| quote(price, seller, available, None));
+                }
                 (Verdict::Refused(refusal), available) => return Ok(quote(price, seller, available, Some(refusal))),
                 (Verdict::LookUp, _) => looked_up = self.look_up(purchase.seller).await,
             }

@@ -3,16 +3,21 @@
 //! A tab changes only by [`Store::append`], which is atomic, durable, and conditional on the tab's
 //! version. Whatever was read since that version was loaded is therefore still true if it succeeds.
 
+mod postgres;
 mod rows;
+mod sql;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use async_trait::async_trait;
+pub use postgres::PostgresStore;
 pub use rows::{
-    Attempt, Examined, InstanceId, KeyHash, Owner, Payment, PaymentKey, PaymentState, Purpose, SellerReply, Span,
-    StoredMessage,
+    Alert, Attempt, Examined, InstanceId, KeyHash, Owner, Payment, PaymentKey, PaymentState, Purpose, SellerReply,
+    Span, StoredMessage,
 };
 pub use sqlite::SqliteStore;
 use tab_client::Order;
@@ -22,6 +27,8 @@ use tab_scoring::Flow;
 
 /// The lease that background jobs run under.
 pub const JOBS_LEASE: &str = "jobs";
+/// The setting that is `true` while the gateway is paused.
+pub const PAUSED: &str = "paused";
 
 /// The database failed. A write that ends this way may still have happened.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -61,8 +68,17 @@ pub struct Append {
     pub row: TabRow,
     /// The instance that must hold [`JOBS_LEASE`], if this is a job's work.
     pub fence: Option<InstanceId>,
+    /// What the house as a whole must allow, if this lets money out.
+    pub gate: Option<Gate>,
     /// The rest.
     pub writes: Writes,
+}
+
+/// An append with a gate is refused while the gateway is [`PAUSED`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gate {
+    /// It is also refused if the exposure of all other tabs is above this.
+    pub most_elsewhere: Option<Usdc>,
 }
 
 /// The rows that an append writes beside the tab's own.
@@ -82,6 +98,8 @@ pub struct Writes {
     pub weights: BTreeMap<(Address, bool), u64>,
     /// Payers that were looked at.
     pub examined: BTreeMap<Address, Examined>,
+    /// What the operator is to be told. One whose id is taken is left out.
+    pub alerts: Vec<Alert>,
 }
 
 /// How an append ended. Unless it is `Done`, nothing was written.
@@ -93,6 +111,13 @@ pub enum Appended {
     Conflict,
     /// The fence does not hold the lease.
     LeaseLost,
+    /// It has a gate, and the gateway is paused.
+    Paused,
+    /// It has a gate that the other tabs' exposure is above.
+    OverLimit {
+        /// That exposure.
+        elsewhere: Usdc,
+    },
 }
 
 /// Some rows of a list that is ordered by a number.
@@ -141,6 +166,8 @@ pub struct Totals {
     pub unpublished: u64,
     /// Payments that the ledger has not yet confirmed or ruled out.
     pub unresolved: u64,
+    /// Alerts that the webhook has not yet taken.
+    pub undelivered: u64,
 }
 
 /// A database. Tabs are in shard 0 and realm 0, and are listed by account number.
@@ -161,7 +188,7 @@ pub trait Store: Send + Sync {
     /// The tabs whose `wake_at` has come.
     async fn due_tabs(&self, now: Timestamp) -> Stored<Vec<AccountId>>;
 
-    /// Sums over all tabs.
+    /// Sums over all tabs, which are kept up to date and cost no scan of them.
     async fn totals(&self) -> Stored<Totals>;
 
     /// A tab's messages of some kinds, by `i`.
@@ -197,7 +224,16 @@ pub trait Store: Send + Sync {
     /// Those of a tab's idempotency keys that exist and have not expired.
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>>;
 
-    /// Deletes some expired idempotency keys and leases. Returns whether there may be more.
+    /// Stores an alert, unless its id is taken. Returns whether it did.
+    async fn raise(&self, alert: Alert) -> Stored<bool>;
+
+    /// The alerts that are due, longest due first.
+    async fn due_alerts(&self, now: Timestamp, limit: u32) -> Stored<Vec<Alert>>;
+
+    /// Stores an alert's `tries` and `due`.
+    async fn reschedule(&self, alert: &Alert) -> Stored<()>;
+
+    /// Deletes some expired idempotency keys, alerts and leases. Returns whether there may be more.
     async fn purge(&self, now: Timestamp) -> Stored<bool>;
 
     /// Takes or extends a lease, unless another holds it past `now`.

@@ -202,3 +202,18 @@ pub struct Span {
     /// Those payers' other payments.
     pub examined: BTreeMap<Address, Examined>,
 }
+
+/// Something that the operator is told, and how far its delivery has got.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alert {
+    /// Names its cause, so that one cause raises one alert.
+    pub id: String,
+    /// The webhook's body.
+    pub json: String,
+    /// How many deliveries have failed.
+    pub tries: u64,
+    /// When to deliver it next. It is absent once it is delivered, or if there is no webhook.
+    pub due: Option<Timestamp>,
+    /// When it is forgotten, delivered or not.
+    pub expires: Timestamp,
+}

@@ -3,6 +3,7 @@
 mod rows;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tab_client::{
@@ -63,12 +64,13 @@ impl Gateway {
     /// Whether a spend can be booked now, and where the books are.
     pub async fn health(&self) -> Health {
         let (settings, now) = (&self.settings, self.now());
-        let store = self.parts.store.version(self.float()).await.map_err(Fault::from);
+        let store = self.is_paused().await;
         let problem = store.and_then(|_| self.ledger_clock.check(now)).err().map(|fault| fault.error);
         let tab_ledger::Topics { receipts, ceilings, settlements } = settings.topics;
         Health {
             ok: problem.is_none(),
             problem,
+            paused: self.was_paused.load(Relaxed),
             network: settings.network,
             token: settings.token,
             window: now.secs() / settings.window,

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use tab_core::host::BoxFuture;
 use tab_core::text::excerpt;
-use tab_core::{AccountId, Address, Network, Timestamp, TokenId, TransactionId};
+use tab_core::{AccountId, Address, Network, Timestamp, TokenId, TransactionId, Usdc};
 use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, Ticket};
 
 use super::{Payload, TRANSFER_METHOD};
@@ -113,6 +113,13 @@ impl Rail for HederaRail {
 
     fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, RailError>> {
         Box::pin(async move { self.payment(offer, ticket) })
+    }
+
+    fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
+        Box::pin(async {
+            let held = self.mirror.token(self.payer.account, self.usdc).await.map_err(|error| RailError(error.0))?;
+            Ok(held.map(|held| held.balance).unwrap_or_default())
+        })
     }
 
     fn resolve<'a>(&'a self, ticket: &'a Ticket) -> BoxFuture<'a, Result<Resolution, RailError>> {

@@ -10,6 +10,33 @@ CREATE TABLE tabs (
 ) STRICT;
 CREATE INDEX tabs_due ON tabs (wake_at) WHERE wake_at IS NOT NULL;
 
+-- One row. Each sum is kept as the sums of its terms' high and low 32 bits, which cannot overflow.
+CREATE TABLE totals (
+    tabs          INTEGER NOT NULL,
+    exposure_high INTEGER NOT NULL,
+    exposure_low  INTEGER NOT NULL,
+    ceiling_high  INTEGER NOT NULL,
+    ceiling_low   INTEGER NOT NULL
+) STRICT;
+INSERT INTO totals VALUES (0, 0, 0, 0, 0);
+
+CREATE TRIGGER tab_opened AFTER INSERT ON tabs BEGIN
+    UPDATE totals SET
+        tabs          = tabs + 1,
+        exposure_high = exposure_high + (new.exposure >> 32),
+        exposure_low  = exposure_low + (new.exposure & 0xFFFFFFFF),
+        ceiling_high  = ceiling_high + (new.ceiling >> 32),
+        ceiling_low   = ceiling_low + (new.ceiling & 0xFFFFFFFF);
+END;
+
+CREATE TRIGGER tab_changed AFTER UPDATE ON tabs WHEN new.exposure != old.exposure OR new.ceiling != old.ceiling BEGIN
+    UPDATE totals SET
+        exposure_high = exposure_high + (new.exposure >> 32) - (old.exposure >> 32),
+        exposure_low  = exposure_low + (new.exposure & 0xFFFFFFFF) - (old.exposure & 0xFFFFFFFF),
+        ceiling_high  = ceiling_high + (new.ceiling >> 32) - (old.ceiling >> 32),
+        ceiling_low   = ceiling_low + (new.ceiling & 0xFFFFFFFF) - (old.ceiling & 0xFFFFFFFF);
+END;
+
 CREATE TABLE messages (
     tab   INTEGER NOT NULL,
     i     INTEGER NOT NULL,
@@ -67,6 +94,16 @@ CREATE TABLE examined (
     json TEXT NOT NULL,
     PRIMARY KEY (tab, cp)
 ) STRICT, WITHOUT ROWID;
+
+CREATE TABLE alerts (
+    id      TEXT PRIMARY KEY,
+    json    TEXT NOT NULL,
+    tries   INTEGER NOT NULL,
+    due     INTEGER,
+    expires INTEGER NOT NULL
+) STRICT;
+CREATE INDEX alerts_due ON alerts (due, id) WHERE due IS NOT NULL;
+CREATE INDEX alerts_expiry ON alerts (expires);
 
 CREATE TABLE leases (
     name   TEXT PRIMARY KEY,

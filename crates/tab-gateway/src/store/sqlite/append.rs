@@ -2,11 +2,12 @@
 
 use rusqlite::Connection;
 
-use super::columns::{int, one, run, tab_key, time};
-use crate::store::{Append, Appended, JOBS_LEASE, Stored, StoredMessage};
+use super::columns::{one, run};
+use crate::store::sql::{Columns, int, tab_key, time};
+use crate::store::{Alert, Append, Appended, JOBS_LEASE, PAUSED, Stored, StoredMessage};
 
 /// The caller rolls back unless this returns `Done`.
-pub(super) fn append(db: &Connection, Append { tab, row, fence, writes }: Append) -> Stored<Appended> {
+pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
     let tab = tab_key(tab);
     if let Some(instance) = fence {
         let sql = "SELECT 1 FROM leases WHERE name = ?1 AND holder = ?2";
@@ -24,6 +25,18 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, writes }: Append
         (tab, int(row.version), row.wake_at.map(time), row.exposure.micro(), row.ceiling.micro(), row.snapshot);
     if run(db, sql, columns)? == 0 {
         return Ok(Appended::Conflict);
+    }
+    if let Some(gate) = gate {
+        if one(db, "SELECT 1 FROM settings WHERE name = ?1 AND value = 'true'", [PAUSED], |_| Ok(()))?.is_some() {
+            return Ok(Appended::Paused);
+        }
+        if let Some(most) = gate.most_elsewhere {
+            let sql = "SELECT exposure_high - (?1 >> 32), exposure_low - (?1 & 0xFFFFFFFF) FROM totals";
+            let elsewhere = one(db, sql, [row.exposure.micro()], |row| row.sum(0))?.unwrap_or_default();
+            if elsewhere > most {
+                return Ok(Appended::OverLimit { elsewhere });
+            }
+        }
     }
 
     for (sql, payments) in [
@@ -66,5 +79,13 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, writes }: Append
         let columns = (tab, cp.to_string(), serde_json::to_string(&examined)?);
         run(db, "INSERT OR REPLACE INTO examined VALUES (?1, ?2, ?3)", columns)?;
     }
+    for alert in writes.alerts {
+        raise(db, alert)?;
+    }
     Ok(Appended::Done)
+}
+
+pub(super) fn raise(db: &Connection, Alert { id, json, tries, due, expires }: Alert) -> Stored<bool> {
+    let columns = (id, json, int(tries), due.map(time), time(expires));
+    Ok(run(db, "INSERT OR IGNORE INTO alerts VALUES (?1, ?2, ?3, ?4, ?5)", columns)? == 1)
 }

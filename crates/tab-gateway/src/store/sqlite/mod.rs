@@ -11,24 +11,17 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, Row};
-use tab_client::Order;
-use tab_core::{AccountId, Address, Timestamp, Usdc};
-use tab_ledger::{Body, Topic};
-use tab_scoring::Flow;
+use rusqlite::Connection;
+use tab_core::{AccountId, Timestamp};
+use tab_ledger::Topic;
 
-use self::columns::{
-    MESSAGE, TAB_ROW, all, amount, int, json, message, number, one, optional_number, run, sliced, tab_key, tab_row,
-    time,
-};
+use self::columns::{all, one, run, sliced};
 use self::runner::Runner;
+use super::sql::{self, ALERT, Columns, MESSAGE, PURGE, TAB_ROW, int, tab_key, time};
 use super::{
-    Append, Appended, Attempt, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store, StoreError,
-    Stored, StoredMessage, TabRow, Totals,
+    Alert, Append, Appended, Attempt, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store,
+    StoreError, Stored, StoredMessage, TabRow, Totals,
 };
-
-/// How many idempotency keys one purge deletes, so that it never holds up a spend for long.
-const PURGE: u32 = 200;
 
 /// A SQLite database.
 pub struct SqliteStore(Runner);
@@ -65,46 +58,34 @@ impl Store for SqliteStore {
 
     async fn tab(&self, tab: AccountId) -> Stored<Option<TabRow>> {
         self.0
-            .read(move |db| one(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE tab = ?1"), [tab_key(tab)], tab_row))
+            .read(move |db| {
+                one(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE tab = ?1"), [tab_key(tab)], |row| row.tab())
+            })
             .await
     }
 
     async fn version(&self, tab: AccountId) -> Stored<u64> {
         let sql = "SELECT version FROM tabs WHERE tab = ?1";
-        Ok(self.0.read(move |db| one(db, sql, [tab_key(tab)], |row| number(row, 0))).await?.unwrap_or_default())
+        Ok(self.0.read(move |db| one(db, sql, [tab_key(tab)], |row| row.number(0))).await?.unwrap_or_default())
     }
 
     async fn tabs(&self, slice: Slice) -> Stored<Vec<TabRow>> {
         let (rest, start, limit) = sliced("tab", slice);
         self.0
-            .scan(move |db| all(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE {rest}"), (start, limit), tab_row))
+            .scan(move |db| {
+                all(db, &format!("SELECT {TAB_ROW} FROM tabs WHERE {rest}"), (start, limit), |row| row.tab())
+            })
             .await
     }
 
     async fn due_tabs(&self, now: Timestamp) -> Stored<Vec<AccountId>> {
         let sql = "SELECT tab FROM tabs WHERE wake_at <= ?1 ORDER BY wake_at, tab";
-        self.0.read(move |db| all(db, sql, [time(now)], |row| number(row, 0).map(AccountId::new))).await
+        self.0.read(move |db| all(db, sql, [time(now)], |row| row.number(0).map(AccountId::new))).await
     }
 
     async fn totals(&self) -> Stored<Totals> {
-        // Summed here, since SQL's sum fails where an amount saturates.
-        let sum = |db: &Connection| {
-            let add = |totals: Totals, (exposure, ceiling): (Usdc, Usdc)| Totals {
-                tabs: totals.tabs + 1,
-                exposure: totals.exposure.saturating_add(exposure),
-                ceilings: totals.ceilings.saturating_add(ceiling),
-                ..totals
-            };
-            let count = |sql| Ok::<_, StoreError>(one(db, sql, [], |row| number(row, 0))?.unwrap_or_default());
-            let counts = Totals {
-                unpublished: count("SELECT count(*) FROM messages WHERE seq IS NULL")?,
-                unresolved: count("SELECT count(*) FROM payments WHERE check_at IS NOT NULL")?,
-                ..Totals::default()
-            };
-            let tabs = all(db, "SELECT exposure, ceiling FROM tabs", [], |row| Ok((amount(row, 0)?, amount(row, 1)?)))?;
-            Ok(tabs.into_iter().fold(counts, add))
-        };
-        self.0.scan(sum).await
+        let sql = format!("SELECT totals.*, {} FROM totals", sql::BACKLOGS);
+        Ok(self.0.scan(move |db| one(db, &sql, [], |row| row.totals())).await?.unwrap_or_default())
     }
 
     async fn messages(&self, tab: AccountId, kinds: &[&'static str], slice: Slice) -> Stored<Vec<StoredMessage>> {
@@ -115,32 +96,29 @@ impl Store for SqliteStore {
         );
         let read = move |db: &Connection| {
             let snapshot = db.unchecked_transaction()?;
-            kinds.iter().map(|kind| all(&snapshot, &sql, (start, limit, tab_key(tab), kind), message)).collect()
+            kinds
+                .iter()
+                .map(|kind| all(&snapshot, &sql, (start, limit, tab_key(tab), kind), |row| row.message()))
+                .collect()
         };
         let by_kind: Vec<Vec<StoredMessage>> = self.0.scan(read).await?;
-        let mut messages: Vec<_> = by_kind.into_iter().flatten().collect();
-        messages.sort_by_key(|stored| stored.message.i);
-        if slice.order == Order::Desc {
-            messages.reverse();
-        }
-        messages.truncate(limit as usize);
-        Ok(messages)
+        Ok(sql::first_of(by_kind.into_iter().flatten().collect(), slice))
     }
 
     async fn weights(&self, tab: AccountId, slice: Slice) -> Stored<Vec<StoredMessage>> {
         let (rest, start, limit) = sliced("weights.i", slice);
         let sql = format!("SELECT {MESSAGE} FROM weights CROSS JOIN messages USING (tab, i) WHERE tab = ?3 AND {rest}");
-        self.0.scan(move |db| all(db, &sql, (start, limit, tab_key(tab)), message)).await
+        self.0.scan(move |db| all(db, &sql, (start, limit, tab_key(tab)), |row| row.message())).await
     }
 
     async fn sequence(&self, tab: AccountId, i: u64) -> Stored<Option<u64>> {
         let sql = "SELECT seq FROM messages WHERE tab = ?1 AND i = ?2";
-        Ok(self.0.read(move |db| one(db, sql, (tab_key(tab), int(i)), |row| optional_number(row, 0))).await?.flatten())
+        Ok(self.0.read(move |db| one(db, sql, (tab_key(tab), int(i)), |row| row.optional_number(0))).await?.flatten())
     }
 
     async fn unpublished(&self, before: Timestamp, limit: u32) -> Stored<Vec<StoredMessage>> {
         let sql = format!("SELECT {MESSAGE} FROM messages WHERE seq IS NULL AND ts < ?1 ORDER BY ts, rowid LIMIT ?2");
-        self.0.scan(move |db| all(db, &sql, (time(before), limit), message)).await
+        self.0.scan(move |db| all(db, &sql, (time(before), limit), |row| row.message())).await
     }
 
     async fn mark_published(&self, tab: AccountId, i: u64, seq: u64) -> Stored<()> {
@@ -160,7 +138,7 @@ impl Store for SqliteStore {
     async fn confirmed(&self, topic: Topic, slice: Slice) -> Stored<Vec<StoredMessage>> {
         let (rest, start, limit) = sliced("seq", slice);
         let sql = format!("SELECT {MESSAGE} FROM messages WHERE at IS NOT NULL AND topic = ?3 AND {rest}");
-        self.0.scan(move |db| all(db, &sql, (start, limit, topic.as_str()), message)).await
+        self.0.scan(move |db| all(db, &sql, (start, limit, topic.as_str()), |row| row.message())).await
     }
 
     async fn span(&self, tab: AccountId, windows: Range<u64>) -> Stored<Span> {
@@ -169,7 +147,7 @@ impl Store for SqliteStore {
 
     async fn payments(&self, keys: Vec<PaymentKey>) -> Stored<BTreeMap<PaymentKey, Payment>> {
         let find = |db: &Connection, key: PaymentKey| {
-            one(db, "SELECT json FROM payments WHERE key = ?1", [key.to_string()], |row| Ok((key, json(row, 0)?)))
+            one(db, "SELECT json FROM payments WHERE key = ?1", [key.to_string()], |row| Ok((key, row.json(0)?)))
         };
         self.0.read(move |db| keys.into_iter().filter_map(|key| find(db, key).transpose()).collect()).await
     }
@@ -177,22 +155,36 @@ impl Store for SqliteStore {
     async fn due_payments(&self, now: Timestamp, after: Option<&Payment>, limit: u32) -> Stored<Vec<Payment>> {
         let sql = "SELECT json FROM payments WHERE check_at <= ?1 AND (check_at, key) > (?2, ?3)
                    ORDER BY check_at, key LIMIT ?4";
-        let last = after.and_then(|last| Some((time(last.check_at()?), last.key().to_string())));
-        let (at, key) = last.unwrap_or_default();
-        self.0.read(move |db| all(db, sql, (time(now), at, key, limit), |row| json(row, 0))).await
+        let (at, key) = sql::payment_cursor(after);
+        self.0.read(move |db| all(db, sql, (time(now), at, key, limit), |row| row.json(0))).await
     }
 
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>> {
         let sql = "SELECT json, body FROM attempts WHERE tab = ?1 AND key = ?2 AND expires > ?3";
         let find = move |db: &Connection, key: KeyHash| {
-            one(db, sql, (tab_key(tab), &key.0, time(now)), |row| Ok((key.clone(), attempt(row)?)))
+            one(db, sql, (tab_key(tab), &key.0, time(now)), |row| Ok((key.clone(), row.attempt()?)))
         };
         self.0.read(move |db| keys.into_iter().filter_map(|key| find(db, key).transpose()).collect()).await
+    }
+
+    async fn raise(&self, alert: Alert) -> Stored<bool> {
+        self.0.write(move |db| append::raise(db, alert)).await
+    }
+
+    async fn due_alerts(&self, now: Timestamp, limit: u32) -> Stored<Vec<Alert>> {
+        let sql = format!("SELECT {ALERT} FROM alerts WHERE due <= ?1 ORDER BY due, id LIMIT ?2");
+        self.0.scan(move |db| all(db, &sql, (time(now), limit), |row| row.alert())).await
+    }
+
+    async fn reschedule(&self, alert: &Alert) -> Stored<()> {
+        let columns = (alert.id.clone(), int(alert.tries), alert.due.map(time));
+        self.0.write(move |db| run(db, "UPDATE alerts SET tries = ?2, due = ?3 WHERE id = ?1", columns).map(drop)).await
     }
 
     async fn purge(&self, now: Timestamp) -> Stored<bool> {
         let purge = move |db: &Connection| {
             run(db, "DELETE FROM leases WHERE until <= ?1", [time(now)])?;
+            run(db, "DELETE FROM alerts WHERE expires <= ?1", [time(now)])?;
             let sql = "DELETE FROM attempts WHERE rowid IN (SELECT rowid FROM attempts WHERE expires <= ?1 LIMIT ?2)";
             Ok(run(db, sql, (time(now), PURGE))? == PURGE as usize)
         };
@@ -230,36 +222,17 @@ impl Store for SqliteStore {
     }
 }
 
-fn attempt(row: &Row) -> Stored<Attempt> {
-    let mut attempt: Attempt = json(row, 0)?;
-    if let Some(reply) = &mut attempt.reply {
-        reply.body = row.get::<_, Vec<u8>>(1)?.into();
-    }
-    Ok(attempt)
-}
-
 fn span(db: &Connection, tab: i64, windows: Range<u64>) -> Stored<Span> {
-    let sql = "SELECT cp, sum(attested), sum(unattested), sum(paid), min(w) FROM flows
-               WHERE tab = ?1 AND w >= ?2 AND w < ?3 GROUP BY cp HAVING sum(attested + unattested) > 0";
-    let totals = |row: &Row| {
-        let flow = Flow { attested: amount(row, 1)?, unattested: amount(row, 2)?, paid: amount(row, 3)? };
-        Ok((row.get::<_, String>(0)?, flow, number(row, 4)?))
-    };
+    let flows = "SELECT cp, sum(attested), sum(unattested), sum(paid), min(w) FROM flows
+                 WHERE tab = ?1 AND w >= ?2 AND w < ?3 GROUP BY cp HAVING sum(attested + unattested) > 0";
     let weights = format!(
         "SELECT {MESSAGE} FROM weights CROSS JOIN messages USING (tab, i) WHERE tab = ?1 AND cp = ?2 ORDER BY +weights.i"
     );
     let mut span = Span::default();
-    for (cp, flow, first_window) in all(db, sql, (tab, int(windows.start), int(windows.end)), totals)? {
-        let payer: Address = cp.parse().map_err(|error| StoreError(format!("a stored flow is unreadable: {error}")))?;
-        span.flows.insert(payer, flow);
-        span.first_window = span.first_window.into_iter().chain([first_window]).min();
-        for stored in all(db, &weights, (tab, &cp), message)? {
-            if let Body::Weight(weight) = &stored.message.body {
-                span.weights.record(weight);
-            }
-        }
-        let examined = one(db, "SELECT json FROM examined WHERE tab = ?1 AND cp = ?2", (tab, &cp), |row| json(row, 0))?;
-        span.examined.extend(examined.map(|examined| (payer, examined)));
+    for payer in all(db, flows, (tab, int(windows.start), int(windows.end)), |row| row.payer())? {
+        let key = (tab, &payer.address.to_string());
+        let examined = one(db, "SELECT json FROM examined WHERE tab = ?1 AND cp = ?2", key, |row| row.json(0))?;
+        payer.add_to(&mut span, all(db, &weights, key, |row| row.message())?, examined);
     }
     Ok(span)
 }

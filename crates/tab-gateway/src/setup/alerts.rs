@@ -1,0 +1,53 @@
+//! The `[alerts]` of `gateway.toml`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use tab_core::Usdc;
+use tab_x402::system::{HttpOptions, HttpTransport};
+use url::Url;
+
+use super::{Doing, Secret, SetupError};
+use crate::limits::typed_amount;
+use crate::{Low, Webhook};
+
+const SHORTEST_SECRET: usize = 16;
+
+/// When the operator is told, and where.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alerts {
+    /// The receiver. It is read as text, since the URL parser's errors quote what they refuse.
+    #[serde(default, deserialize_with = "secret")]
+    webhook_url: Option<SecretString>,
+    /// The file with the key of the signatures.
+    pub(super) secret_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "typed_amount")]
+    low_float: Option<Usdc>,
+    low_hbar: Option<u64>,
+}
+
+fn secret<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<SecretString>, D::Error> {
+    String::deserialize(value).map(|text| Some(text.into()))
+}
+
+impl Alerts {
+    pub(super) fn low(&self) -> Low {
+        let default = Low::default();
+        Low { float: self.low_float.unwrap_or(default.float), hbar: self.low_hbar.unwrap_or(default.hbar) }
+    }
+
+    pub(super) fn webhook(&self) -> Result<Option<Webhook>, SetupError> {
+        let Some(url) = &self.webhook_url else { return Ok(None) };
+        let url = Url::parse(url.expose_secret()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| SetupError("alerts.webhook_url is not an https:// or http:// URL".to_owned()))?;
+        let secret = Secret::WEBHOOK_SECRET.read(self.secret_file.as_deref())?;
+        if secret.expose_secret().len() < SHORTEST_SECRET {
+            return Err(SetupError(format!("the webhook's secret must be at least {SHORTEST_SECRET} characters")));
+        }
+        let transport = HttpTransport::new(HttpOptions { max_body: 0, ..HttpOptions::default() }).doing("HTTP")?;
+        Ok(Some(Webhook { url, secret, transport: Arc::new(transport) }))
+    }
+}

@@ -1,0 +1,67 @@
+//! The `database` of `gateway.toml`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use tab_postgres::Server;
+
+use super::{Doing, Secret, SetupError};
+use crate::store::{PostgresStore, SqliteStore, Store};
+
+/// Where the gateway keeps its journal.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Database {
+    /// A SQLite file, for one machine.
+    Sqlite(PathBuf),
+    /// A PostgreSQL database, for any number.
+    Postgres(Box<Server>),
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self::Sqlite("gateway.db".into())
+    }
+}
+
+impl TryFrom<String> for Database {
+    type Error = SetupError;
+
+    /// A mistyped URL is never taken for a path: that would start an empty database, and put a password in its name.
+    fn try_from(text: String) -> Result<Self, SetupError> {
+        let text = text.trim();
+        let is_url = text.get(2..).is_some_and(|past_a_drive_letter| past_a_drive_letter.contains([':', '=']));
+        match text {
+            "" => Err(SetupError("database is a SQLite file's path, or a postgres:// URL".to_owned())),
+            _ if is_url => Ok(Self::Postgres(Box::new(text.parse().doing("database")?))),
+            path => Ok(Self::Sqlite(path.into())),
+        }
+    }
+}
+
+impl Database {
+    /// The file that it names, if any.
+    pub(super) fn file_mut(&mut self) -> Option<&mut PathBuf> {
+        match self {
+            Self::Sqlite(path) => Some(path),
+            Self::Postgres(server) => server.root_certificates.as_mut(),
+        }
+    }
+
+    /// Opens it. A password in `password_file` or in the environment is used in place of the URL's.
+    pub(super) async fn open(&self, password_file: Option<&Path>) -> Result<Arc<dyn Store>, SetupError> {
+        match self.clone() {
+            Self::Sqlite(path) => Ok(Arc::new(SqliteStore::open(&path).doing("database")?)),
+            Self::Postgres(mut server) => {
+                match Secret::DATABASE_PASSWORD.read(password_file) {
+                    Ok(password) => server.set_password(password.expose_secret()),
+                    Err(unreadable) if password_file.is_some() => return Err(unreadable),
+                    Err(_unset) => {}
+                }
+                Ok(Arc::new(PostgresStore::open(&server).await.doing("database")?))
+            }
+        }
+    }
+}

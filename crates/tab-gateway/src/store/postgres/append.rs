@@ -1,0 +1,85 @@
+//! The one write that changes a tab, as a call of the schema's `append` function.
+
+use serde_json::{Map, Value, json};
+use tab_core::Usdc;
+use tab_postgres::Pool;
+
+use crate::store::sql::{Columns, int, tab_key, time};
+use crate::store::{Alert, Append, Appended, Payment, StoreError, Stored, StoredMessage, Writes};
+
+const CALL: &str = "SELECT outcome, elsewhere FROM append(
+    ROW($1::bigint, $2::bigint, $3::bigint, $4::bigint, $5::bigint, $6::text), $7, $8, $9, $10::text::jsonb, $11)";
+
+pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
+    let (tab, attempts) = (tab_key(tab), writes.attempts.values().flatten());
+    let bodies: Vec<&[u8]> = attempts.map(|attempt| attempt.reply.as_ref().map_or(&[][..], |r| &r.body)).collect();
+    let values: super::Values = &[
+        &tab,
+        &int(row.version),
+        &row.wake_at.map(time),
+        &row.exposure.micro(),
+        &row.ceiling.micro(),
+        &row.snapshot,
+        &fence.map(|instance| instance.0),
+        &gate.is_some(),
+        &gate.and_then(|gate| gate.most_elsewhere).map(Usdc::micro),
+        &lists(tab, &writes)?,
+        &bodies,
+    ];
+    let answer =
+        pool.query(CALL, values).await?.pop().ok_or_else(|| StoreError("append gave no outcome".to_owned()))?;
+    Ok(match answer.text(0)?.as_str() {
+        "done" => Appended::Done,
+        "conflict" => Appended::Conflict,
+        "lease lost" => Appended::LeaseLost,
+        "paused" => Appended::Paused,
+        "over limit" => Appended::OverLimit { elsewhere: answer.amount(1)? },
+        other => return Err(StoreError(format!("append gave the outcome {other:?}"))),
+    })
+}
+
+/// A column of JSON goes as a string, so that its bytes are kept.
+fn lists(tab: i64, writes: &Writes) -> Stored<String> {
+    let Writes { messages, new_payments, payments, attempts, flows, weights, examined, alerts } = writes;
+    let payment = |payment: &Payment| {
+        let (key, check_at) = (payment.key().to_string(), payment.check_at().map(time));
+        Ok(json!({"key": key, "check_at": check_at, "json": serde_json::to_string(payment)?}))
+    };
+    let messages = messages.iter().map(|StoredMessage { message, json, seq, at }| {
+        json!({
+            "tab": tab, "i": int(message.i), "kind": message.body.kind(), "topic": message.body.topic().as_str(),
+            "ts": time(message.ts), "seq": seq.map(int), "at": at.map(time), "json": json,
+        })
+    });
+    let forgotten = attempts.iter().filter(|(_, attempt)| attempt.is_none()).map(|(key, _)| json!(key.0));
+    let attempts = attempts.iter().filter_map(|(key, attempt)| Some((key, attempt.as_ref()?))).map(|(key, attempt)| {
+        Ok(json!({"tab": tab, "key": key.0, "expires": time(attempt.expires()), "json": serde_json::to_string(attempt)?}))
+    });
+    let flows = flows.iter().map(|((window, cp), flow)| {
+        json!({
+            "tab": tab, "w": int(*window), "cp": cp.to_string(),
+            "attested": flow.attested.micro(), "unattested": flow.unattested.micro(), "paid": flow.paid.micro(),
+        })
+    });
+    let weights = weights.iter().map(|((cp, att), i)| json!({"tab": tab, "cp": cp.to_string(), "att": att, "i": i}));
+    let examined = examined
+        .iter()
+        .map(|(cp, examined)| Ok(json!({"tab": tab, "cp": cp.to_string(), "json": serde_json::to_string(examined)?})));
+    let alerts = alerts.iter().map(|Alert { id, json, tries, due, expires }| {
+        json!({"id": id, "json": json, "tries": int(*tries), "due": due.map(time), "expires": time(*expires)})
+    });
+
+    let lists: [(&str, Vec<Value>); 9] = [
+        ("new_payments", new_payments.values().map(payment).collect::<Stored<_>>()?),
+        ("payments", payments.values().map(payment).collect::<Stored<_>>()?),
+        ("messages", messages.collect()),
+        ("forgotten", forgotten.collect()),
+        ("attempts", attempts.collect::<Stored<_>>()?),
+        ("flows", flows.collect()),
+        ("weights", weights.collect()),
+        ("examined", examined.collect::<Stored<_>>()?),
+        ("alerts", alerts.collect()),
+    ];
+    let filled = lists.into_iter().filter(|(_, rows)| !rows.is_empty());
+    Ok(serde_json::to_string(&filled.map(|(name, rows)| (name.to_owned(), rows.into())).collect::<Map<_, _>>())?)
+}

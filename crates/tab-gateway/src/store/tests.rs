@@ -1,0 +1,1 @@
+//! One suite, which every store passes.
