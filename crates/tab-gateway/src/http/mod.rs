@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod console;
 mod earn;
 mod events;
 mod extract;
@@ -88,7 +89,7 @@ fn router(api: Arc<Api>) -> Router {
         response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         response
     };
-    (reads.merge(sales).merge(spends).merge(operator))
+    (reads.merge(sales).merge(spends).merge(operator).merge(console::routes()))
         .fallback(async || Code::NotFound.because("there is no such route; /openapi.json lists them"))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
         .layer(axum::middleware::map_response(never_sniffed))

@@ -1,0 +1,37 @@
+// What surrounds every page: the menu, the network, and whether the figures are current.
+
+import { href } from "./routes.js";
+import { byId, h, patch } from "./shared/dom.js";
+import { clock } from "./shared/format.js";
+import { badge, note, prose } from "./shared/parts.js";
+import { networkWords } from "./words.js";
+
+/**
+ * @typedef {object} Contact How the gateway has been answering.
+ * @property {import("./api.js").Health} [health]
+ * @property {boolean} [listening] Whether its events arrive.
+ * @property {boolean} [failed] Whether the last read got no answer.
+ * @property {number} [readAt] When a read last succeeded.
+ */
+
+const SECTIONS = { tabs: "Tabs", quickstart: "Quickstart", api: "API" };
+
+/** Links, of which one may be the current page. @type {(links: [href: string, label: string, current: boolean][]) => Element[]} */
+export const menu = (links) =>
+  links.map(([to, label, current]) => h("a", { href: to, "aria-current": current && "page" }, label));
+
+/** @type {(route: import("./routes.js").Route, contact: Contact) => void} */
+export function showFrame(route, { health, listening, failed, readAt }) {
+  const lost = failed || listening === false;
+  const network = health && networkWords(health);
+  patch(byId("sections"), menu(Object.entries(SECTIONS).map(([section, label]) => [href({ section }), label, section === route.section])));
+  patch(byId("state"), [
+    network && badge(network.tone, network.name),
+    h(`span.pulse.${lost ? "bad" : listening ? "good" : "plain"}`, null, lost ? "Offline" : listening ? "Live" : "Connecting"),
+  ]);
+  patch(byId("alerts"), [
+    lost && note("bad", "The connection to the gateway is lost.", readAt && `What you see is from ${clock(readAt)}. `, "The console keeps trying."),
+    !lost && health?.ok === false && note("warn", "The gateway cannot book a spend now:", prose(`${health.problem}.`)),
+  ]);
+  patch(byId("about"), health && `Tab ${health.version}. Amounts are in USDC, and times in your time zone. All of this comes from the public API.`);
+}

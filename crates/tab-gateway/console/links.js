@@ -1,0 +1,42 @@
+// Links to the ledger: to HashScan on a public network, and to the mirror node on a local one.
+
+import { h } from "./shared/dom.js";
+import { abridged, figure } from "./shared/format.js";
+
+/** @import { Health } from "./api.js" */
+/** @import { Child } from "./shared/dom.js" */
+
+/** @type {(url: string, text: Child, title?: string) => Element} */
+const outward = (url, text, title) =>
+  /^https?:\/\//.test(url) ? h("a.out", { href: url, title, target: "_blank", rel: "noreferrer" }, text) : h("span", { title }, text);
+
+/** @type {(health: Health, paths: { mirror: string[], hashScan: string[] }) => string} */
+function located({ standIn, mirrorUrl, network }, { mirror, hashScan }) {
+  const base = standIn ? `${mirrorUrl.replace(/\/$/, "")}/api/v1` : `https://hashscan.io/${network.replace("hedera:", "")}`;
+  return [base, ...(standIn ? mirror : hashScan).map(encodeURIComponent)].join("/");
+}
+
+/** @type {(health: Health, account: string) => Element} */
+export function accountLink(health, account) {
+  if (account.startsWith("0x")) return h("code", { title: account }, abridged(account));
+  return outward(located(health, { mirror: ["accounts", account], hashScan: ["account", account] }), account);
+}
+
+/** @type {(health: Health, topic: string) => Element} */
+export const topicLink = (health, topic) =>
+  outward(located(health, { mirror: ["topics", topic, "messages"], hashScan: ["topic", topic] }), topic);
+
+/** A published message, by its number. @type {(health: Health, topic: keyof Health["topics"], row: { seq: number | null, at?: string | null }) => Element} */
+export function messageLink(health, topic, { seq, at }) {
+  if (seq === null) return h("span.soft", null, "publishing");
+  const id = health.topics[topic];
+  const paths = { mirror: ["topics", id, "messages", String(seq)], hashScan: at ? ["transaction", at] : ["topic", id] };
+  return outward(located(health, paths), `#${figure(seq)}`, `Message ${seq} of the ${topic} topic`);
+}
+
+/** @type {(health: Health, payment: string) => Element} */
+export function transferLink(health, payment) {
+  if (payment.startsWith("0x")) return h("code", { title: `Authorization ${payment}` }, abridged(payment));
+  const id = payment.replace(/@(\d+)\./, "-$1-");
+  return outward(located(health, { mirror: ["transactions", id], hashScan: ["transaction", id] }), "Transfer", payment);
+}

@@ -1,0 +1,101 @@
+// Reads what the address names, shows it, and reads it again when the gateway publishes something.
+
+import { Declined, readHealth } from "./api.js";
+import { showFrame } from "./frame.js";
+import { listen, paced } from "./live.js";
+import { parseRoute } from "./routes.js";
+import { byId, h, patch } from "./shared/dom.js";
+import { prose } from "./shared/parts.js";
+import { tick } from "./values.js";
+import { guidePage } from "./views/guide.js";
+import { referencePage } from "./views/reference.js";
+import { tabPage } from "./views/tab.js";
+import { tabsPage } from "./views/tabs.js";
+
+/** @import { Health } from "./api.js" */
+/** @import { Route } from "./routes.js" */
+/** @typedef {{ title: string, content: import("./shared/dom.js").Child }} Page */
+
+/** A lapsed hold or a failing store publishes nothing, so the page is also read this often. */
+const IDLE_READ_MS = 10_000;
+
+const main = byId("page");
+/** @type {import("./frame.js").Contact} */
+const contact = {};
+let route = parseRoute(location.hash);
+/** The route that the page shows, and the number of the read that it came from. */
+let shown = { route: /** @type {Route | undefined} */ (undefined), read: 0 };
+let reads = 0;
+
+/** @type {(title: string, text: string) => Page} */
+const nothing = (title, text) => ({
+  title,
+  content: h("section.card", null,
+    h("div.empty", null, h("h1", null, title), h("p", null, prose(text)), h("a.button", { href: "#/" }, "All tabs"))),
+});
+
+/** @type {(asked: Route, health: Health) => Promise<Page>} */
+async function load(asked, health) {
+  if (asked.section === "quickstart") return guidePage(health);
+  if (asked.section === "api") return referencePage(health);
+  if (asked.section !== "tabs") throw new Declined("the console has no such page");
+  return asked.tab ? tabPage(asked.tab, asked, health) : tabsPage(asked, health);
+}
+
+/** Takes the reader to a new page's start, or to its anchor. @type {(from: Route | undefined, to: Route) => void} */
+function arrive(from, to) {
+  const anchored = to.anchor && document.getElementById(to.anchor.toUpperCase());
+  if (anchored) {
+    anchored.closest("details")?.setAttribute("open", "");
+    anchored.focus({ preventScroll: true });
+    (anchored.closest("details") ?? anchored).scrollIntoView();
+  } else if (from) {
+    scrollTo(0, 0);
+    if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+  }
+}
+
+async function refresh() {
+  const [asked, read] = [route, ++reads];
+  /** @type {Page | undefined} */
+  let page;
+  try {
+    contact.health = await readHealth();
+    page = await load(asked, contact.health);
+    Object.assign(contact, { failed: false, readAt: Date.now() });
+  } catch (error) {
+    contact.failed = !(error instanceof Declined);
+    if (error instanceof Declined) page = nothing("Nothing to show", `The gateway says: ${error.message}.`);
+    // Figures that were read stay up, under a warning.
+    else if (shown.route !== asked) page = nothing("No answer", "This page fills in as soon as the gateway answers.");
+  }
+  if (asked !== route || read < shown.read) return;
+  showFrame(route, contact);
+  main.removeAttribute("aria-busy");
+  if (!page) return;
+  document.title = `${page.title} · Tab`;
+  patch(main, page.content);
+  if (shown.route !== asked) arrive(shown.route, asked);
+  shown = { route: asked, read };
+}
+
+const refreshSoon = paced(refresh);
+
+addEventListener("hashchange", () => {
+  route = parseRoute(location.hash);
+  main.setAttribute("aria-busy", "true");
+  refresh();
+});
+byId("skip").addEventListener("click", () => main.focus());
+listen({
+  connection(open) {
+    contact.listening = open;
+    showFrame(route, contact);
+    if (open) refreshSoon();
+  },
+  message: (tab) => route.section === "tabs" && (route.tab ?? tab) === tab && refreshSoon(),
+});
+setInterval(() => tick() && !document.hidden && refreshSoon(), 250);
+setInterval(() => !document.hidden && refreshSoon(), IDLE_READ_MS);
+showFrame(route, contact);
+refreshSoon();

@@ -1,0 +1,37 @@
+// The API's amounts, rates and times, read exactly and shown.
+
+import { now } from "./api.js";
+import { h } from "./shared/dom.js";
+import { dollars, duration, signedDollars } from "./shared/format.js";
+import { when } from "./shared/parts.js";
+
+/** An amount has six places, so without its point it is micro-USDC. @param {string | null | undefined} amount */
+export const micro = (amount) => BigInt(amount?.replace(".", "") ?? 0);
+
+/** @param {string} amount */
+export const usd = (amount) => dollars(micro(amount));
+
+/** An amount that came in or went out. @param {bigint} amount */
+export const change = (amount) => h("span", { class: amount > 0n && "good toned" }, signedDollars(amount));
+
+/** @param {number} bp */
+export const percent = (bp) => `${bp / 100}%`;
+
+/** @param {string} timestamp */
+export const millis = (timestamp) => Math.floor(Number(timestamp) * 1000);
+
+/** @param {string} timestamp */
+export const time = (timestamp) => when(millis(timestamp));
+
+/** The time left until `ms`, which {@link tick} keeps current. @param {number} ms */
+export const countdown = (ms) => h("span", { role: "timer", "data-until": ms }, duration(ms - now()));
+
+/** Moves every countdown on, and says whether one has just run out. */
+export function tick() {
+  const timers = [...document.querySelectorAll("[data-until]")];
+  return timers.filter((timer) => {
+    const [before, left] = [timer.textContent, Number(timer.getAttribute("data-until")) - now()];
+    timer.textContent = duration(left);
+    return left <= 0 && before !== timer.textContent;
+  }).length > 0;
+}

@@ -1,0 +1,103 @@
+// A ceiling, worked out from its published inputs.
+
+import { MOST_ROWS, readCeiling, readRows } from "../api.js";
+import { verifyCommand } from "../commands.js";
+import { messageLink } from "../links.js";
+import { chart } from "../shared/chart.js";
+import { h } from "../shared/dom.js";
+import { dollars, figure, fraction } from "../shared/format.js";
+import { card, code, empty, meter, note, small, snippet, table } from "../shared/parts.js";
+import { micro, millis, percent, time, usd } from "../values.js";
+import { BINDINGS, CAUSES } from "../words.js";
+import { ROWS_A_PAGE, pager } from "./paging.js";
+import { tierName } from "./standing.js";
+
+/** @import { Ceiling, Counterparty, Health, Tab } from "../api.js" */
+
+const WHOLE = 10_000n;
+
+/** @type {(label: string, value: string, detail: string, mark?: string | false) => Element} */
+const term = (label, value, detail, mark) => h("div.term", { class: mark }, h("span", null, label), h("b", null, value), small(detail));
+
+/** @param {string} text */
+const sign = (text) => h("span.sign", null, text);
+
+/** @param {Ceiling} published */
+function formula({ ceiling, computed, binding, model, inputs }) {
+  const { revenue, revenueUnattested, tier, multBp, rampBp, floor, cap } = inputs;
+  const earned = dollars((micro(revenue) * BigInt(multBp) * BigInt(rampBp)) / WHOLE ** 2n);
+  const [name, meaning] = BINDINGS[binding];
+  const binds = (/** @type {string} */ which) => binding === which && "binds";
+  return card("How it is worked out", ["Model ", code(model)],
+    h("div.working", null,
+      term("Revenue", usd(revenue), micro(revenueUnattested) ? `weighted; ${usd(revenueUnattested)} of it unattested` : "weighted by who paid it"),
+      sign("×"), term("Multiple", String(multBp / 10_000), tier === "Unrated" ? "none until tier C" : `that of tier ${tier}`),
+      sign("×"), term("Ramp", percent(rampBp), "rises with clean settlements"),
+      sign("="), term("Earned credit", earned, "before the floor and the cap")),
+    h("div.working", null,
+      term("Floor", usd(floor), "the least that it gets", binds("starter_floor")),
+      sign("≤"), term("Earned credit", earned, "is held between the two", binds("computed")),
+      sign("≤"), term("Cap", usd(cap), "the most in this tier", binds("hard_cap")),
+      h("span.sign.arrow", null, "→"),
+      computed ? term("Computed", usd(computed), `${usd(ceiling)} is in force`, "result") : term("Ceiling", usd(ceiling), "the most that it may owe", "result")),
+    h("p", null, h("strong", null, `${name} binds. `), meaning),
+    computed && note("info", `${dollars(micro(computed) - micro(ceiling))} of growth is held.`,
+      "A ceiling shrinks at once, but grows only at a clean settlement."));
+}
+
+/** @type {(published: Ceiling, tab: Tab, payers: Counterparty[]) => Element} */
+function nextTier({ nextTier: needs, inputs }, { streak }, payers) {
+  if (!needs) return card("The next tier", null, empty("This is the top tier", "The ceiling now follows revenue and the ramp alone."));
+  const counted = payers.filter(({ attested, bp, revenue }) => attested && bp > 0 && micro(revenue) > 0n).length;
+  /** @type {(label: string, has: bigint, wants: bigint, show: (value: bigint) => string) => Element} */
+  const need = (label, has, wants, show) =>
+    h("div.gauge", null,
+      h("span", null, label), h("span", null, h("b", null, show(has)), h("span.soft", null, ` of ${show(wants)}`)),
+      meter([has >= wants ? "good" : "info", fraction(has, wants)]));
+  return card(`What tier ${needs.tier} needs`, null,
+    need("Weighted revenue", micro(inputs.revenue), micro(needs.revenue), dollars),
+    need("Payers that count", BigInt(counted), BigInt(needs.payers), figure),
+    need("Clean settlements in a row", BigInt(streak), BigInt(needs.streak), figure),
+    small("It needs all three. A payer counts if it has weight, and the gateway saw the agent deliver to it."));
+}
+
+/** @type {(published: Ceiling, health: Health) => Element} */
+const proof = (published, health) =>
+  card("Check it", ["Published as ", messageLink(health, "ceilings", published)],
+    h("div.split.even", null,
+      h("div", null, small("SHA-256 of the inputs"), code(published.hash),
+        h("p.soft", null, "This command recomputes each ceiling and its hash from the public topic.")),
+      snippet(verifyCommand(health, "ceiling"))));
+
+/** @type {import("./tab.js").View} */
+export async function ceilingView(tab, health, route) {
+  const [published, payers] = await Promise.all([readCeiling(tab.tab), readRows(tab.tab, "counterparties", { limit: MOST_ROWS })]);
+  const { history } = published;
+  /** @param {(row: (typeof history)[number]) => string} amount */
+  const points = (amount) => history.map((row) => ({ at: millis(row.ts), value: micro(amount(row)) }));
+  const older = history.filter(({ i }) => i < Number(route.after ?? Infinity)).toReversed();
+  const rows = older.slice(0, ROWS_A_PAGE);
+  const changes = card("History", null,
+    table(rows, ({ i }) => ({ "data-key": i }), [
+      { title: "Time", cell: (row) => [time(row.ts), h("span.seq", null, messageLink(health, "ceilings", row))] },
+      { title: "Ceiling", kind: "number", cell: ({ ceiling }) => h("b", null, usd(ceiling)) },
+      { title: "Waiting", kind: "number", cell: ({ computed }) => computed && usd(computed) },
+      { title: "Tier", cell: ({ inputs }) => tierName(inputs.tier) },
+      { title: "What binds", cell: ({ binding }) => BINDINGS[binding][0] },
+      { title: "Cause", kind: "wide", cell: ({ cause }) => CAUSES[cause] },
+      { title: "Hash", cell: ({ hash }) => h("code.soft", { title: hash }, hash.slice(0, 8)) },
+    ]),
+    pager(route, older.length > rows.length && rows.at(-1)?.i));
+  if (route.after) return changes;
+  return [
+    formula(published),
+    h("div.split", null,
+      card("Over time", null, chart("The ceiling over time", [
+        { name: "In force", tone: "good", points: points(({ ceiling }) => ceiling) },
+        { name: "Computed", tone: "info", points: points(({ ceiling, computed }) => computed ?? ceiling), limit: true },
+      ])),
+      nextTier(published, tab, payers.rows)),
+    proof(published, health),
+    changes,
+  ];
+}

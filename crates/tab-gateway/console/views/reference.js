@@ -1,0 +1,93 @@
+// The API, as the gateway's own OpenAPI description gives it, and the refusals' codes.
+
+import { readDescription } from "../api.js";
+import { h } from "../shared/dom.js";
+import { badge, card, code, note, prose, small, table } from "../shared/parts.js";
+import { RULES } from "../words.js";
+import { networkNote } from "./guide.js";
+
+/** @import { Child } from "../shared/dom.js" */
+/** @typedef {any} Schema A JSON Schema, or a reference to one. */
+/** @typedef {{ name: string, schema: Schema, description?: string, required?: boolean }} Field */
+
+const GROUPS = { spend: "Spending", read: "Reading", earn: "Earning", admin: "Operating" };
+const TOKENS = { tabToken: "Needs the tab's token, as `Authorization: Bearer …`.", adminToken: "Needs the admin token, as `Authorization: Bearer …`." };
+
+/** It changes only with the gateway's version. @type {{ version: string, description: any } | undefined} */
+let known;
+
+/** @type {(schema: Schema) => Child} */
+function typeOf(schema) {
+  const name = schema?.$ref?.split("/").at(-1);
+  if (name) return h("a", { href: `#TYPE-${name}` }, name);
+  if (schema?.items) return [typeOf(schema.items), "[]"];
+  const choices = schema?.oneOf ?? (Array.isArray(schema?.type) && schema.type.map((/** @type {string} */ type) => ({ type })));
+  if (choices) return choices.map((/** @type {Schema} */ choice, /** @type {number} */ index) => [index > 0 && " | ", typeOf(choice)]);
+  return schema?.enum?.join(" | ") ?? schema?.type ?? "any";
+}
+
+/** @param {Field[]} fields */
+const fieldTable = (fields) => fields.length > 0 &&
+  table(fields, ({ name }) => ({ "data-key": name }), [
+    { title: "Name", cell: ({ name, required }) => [code(name), !required && h("span.soft", null, " optional")] },
+    { title: "Type", cell: ({ schema }) => code(typeOf(schema)) },
+    { title: "Meaning", kind: "wide", cell: ({ description }) => prose(description ?? "") },
+  ]);
+
+/** @type {(schema: Schema) => Child} */
+function shapeOf(schema) {
+  if (schema.allOf) return schema.allOf.map(shapeOf);
+  if (schema.$ref) return h("p", null, "All of ", code(typeOf(schema)), ".");
+  if (!schema.properties) return h("p", null, code(typeOf(schema)));
+  return fieldTable(Object.entries(schema.properties).map(([name, inner]) => {
+    const { description } = [inner, ...(inner.oneOf ?? [])].find((part) => part.description) ?? {};
+    return { name, schema: inner, description, required: schema.required?.includes(name) };
+  }));
+}
+
+/** @type {(title: Child, about: string | undefined, id: string | undefined, ...content: Child[]) => Element} */
+const entry = (title, about, id, ...content) =>
+  h("details", null,
+    h("summary", null, h("code", null, title), h("span.soft", null, prose(about ?? ""))),
+    h("div.stack", { id, tabindex: id && -1 }, content));
+
+/** @type {(route: { path: string, method: string, operation: any }) => Element} */
+function routeEntry({ path, method, operation: { summary, description, parameters = [], requestBody, responses, security = [] } }) {
+  const bodyOf = (/** @type {any} */ part) => Object.values(part?.content ?? {}).map(({ schema }) => code(typeOf(schema)));
+  const needs = Object.entries(TOKENS).filter(([name]) => security.some((/** @type {object} */ scheme) => name in scheme));
+  return entry([h("b", null, method.toUpperCase()), ` ${path}`], summary, undefined,
+    [description, ...needs.map(([, text]) => text)].map((text) => text && h("p", null, prose(text))),
+    path === "/v1/spend" && note("warn", "This can refuse.", "A refusal has status 200, and names ", h("a", { href: "#REFUSALS" }, "one of the rules"), "."),
+    requestBody && h("p", null, "Takes ", bodyOf(requestBody), "."),
+    Object.entries(responses).map(([status, reply]) => h("p", null, h("b", null, status), " ", prose(reply.description), " ", bodyOf(reply))),
+    fieldTable(parameters));
+}
+
+const refusals = () =>
+  h("div", { id: "REFUSALS", tabindex: -1 },
+    card("What can refuse a spend", "The first rule that fires is the answer",
+      table(Object.entries(RULES), ([rule]) => ({ "data-key": rule, id: rule, tabindex: -1 }), [
+        { title: "Code", cell: ([rule, { retry }]) => h("a.rule", { href: `#${rule}`, class: retry ? "warn" : "bad" }, rule) },
+        { title: "When, and what to do", kind: "wide", cell: ([, { when, advice }]) => [prose(when), small(prose(advice))] },
+        { title: "Trying again", cell: ([, { retry }]) => (retry ? badge("warn", "Can help") : badge("plain", "Will not help")) },
+      ])));
+
+/** @type {(health: import("../api.js").Health) => Promise<import("../main.js").Page>} */
+export async function referencePage(health) {
+  if (known?.version !== health.version) known = { version: health.version, description: await readDescription() };
+  const { paths, components } = known.description;
+  const routes = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method, operation })));
+  const grouped = Map.groupBy(routes, ({ operation }) => operation.tags?.[0]);
+  const content = h("div.stack.reading", { "data-key": "reference" },
+    h("header.heading", null, h("h1", null, "API"),
+      h("p.soft", null,
+        prose('Reads are public. Amounts are decimal strings such as `"0.050000"`. An error has a sentence in `error` and a stable `code`. All of it is in '),
+        h("a", { href: "openapi.json" }, "openapi.json"), ".")),
+    networkNote(health),
+    refusals(),
+    Object.entries(GROUPS).map(([tag, title]) => card(title, null, h("div", null, grouped.get(tag)?.map(routeEntry)))),
+    card("Types", null, h("div", null, Object.entries(components.schemas).map(([name, schema]) =>
+      entry(name, schema.description, `TYPE-${name.toUpperCase()}`, shapeOf(schema))))));
+  return { title: "API", content };
+}

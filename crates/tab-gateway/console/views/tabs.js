@@ -1,0 +1,71 @@
+// Every tab, and what the house has at stake.
+
+import { readTabs } from "../api.js";
+import { verifyCommand } from "../commands.js";
+import { accountLink, topicLink } from "../links.js";
+import { href } from "../routes.js";
+import { h } from "../shared/dom.js";
+import { duration, figure } from "../shared/format.js";
+import { card, code, empty, facts, snippet, stats, table } from "../shared/parts.js";
+import { change, countdown, micro, usd } from "../values.js";
+import { ROWS_A_PAGE, pager } from "./paging.js";
+import { position, stateBadges, tierBadge } from "./standing.js";
+
+/** @import { Health, Tab } from "../api.js" */
+
+/** @param {SubmitEvent & { target: HTMLFormElement }} event */
+function goToTab(event) {
+  event.preventDefault();
+  location.hash = href({ tab: String(new FormData(event.target).get("tab")).trim() });
+}
+
+const finder = () =>
+  h("form.row", { role: "search", onsubmit: goToTab },
+    h("input", { name: "tab", required: true, size: 14, placeholder: "0.0.1234", "aria-label": "A tab's account" }),
+    h("button", null, "Go"));
+
+/** @param {Tab[]} tabs */
+const tabTable = (tabs) =>
+  table(tabs, ({ tab }) => ({ "data-key": tab }), [
+    { title: "Tab", cell: ({ tab }) => h("a.name", { href: href({ tab }) }, tab) },
+    { title: "State", cell: (tab) => h("span.row", null, tierBadge(tab), stateBadges(tab)) },
+    { title: "Balance", kind: "number", cell: ({ balance }) => change(micro(balance)) },
+    { title: "On hold", kind: "number", cell: ({ holds }) => usd(holds) },
+    { title: "Available", kind: "number", cell: ({ available }) => usd(available) },
+    { title: "Ceiling", kind: "number", cell: ({ ceiling }) => usd(ceiling) },
+    { title: "Owed, held and left", kind: "wide", cell: position },
+  ]);
+
+/** @param {Health} health */
+const books = (health) =>
+  h("div.split.even", null,
+    card("Where the books are", null,
+      facts(
+        ["Receipts topic", topicLink(health, health.topics.receipts)],
+        ["Ceilings topic", topicLink(health, health.topics.ceilings)],
+        ["Settlements topic", topicLink(health, health.topics.settlements)],
+        ["The house's float", accountLink(health, health.floatAccount)])),
+    card("Check them yourself", null,
+      h("p.soft", null, "You need not trust this page. The verifier replays every published message against the ledger's transfers, with no credential."),
+      snippet(verifyCommand(health))));
+
+/** @type {(route: import("../routes.js").Route, health: Health) => Promise<import("../main.js").Page>} */
+export async function tabsPage(route, health) {
+  const { body: { tabs, count, exposure, ceilings, window }, more } = await readTabs({ limit: ROWS_A_PAGE, after: route.after });
+  const windowMs = health.windowSeconds * 1000;
+  const none = empty("No tab is open yet", ["The operator opens one for each agent, with ", code("TAB_ADMIN_TOKEN"), " set."],
+    snippet("tab tabs open ACCOUNT --allow SELLER"));
+  const content = [
+    h("header.heading", null, h("h1", null, "Tabs"), h("p.soft", null, "What each agent owes the house, and what it may still spend.")),
+    stats(
+      ["Exposure", usd(exposure), "owed to the house, or on hold"],
+      ["All ceilings", usd(ceilings), "the most that the house can lose"],
+      ["Tabs", figure(count), "open on this gateway"],
+      ["Window closes in", countdown((window + 1) * windowMs), `tabs settle every ${duration(windowMs)}`]),
+    card("Positions", count > ROWS_A_PAGE && finder(),
+      count ? tabTable(tabs) : none,
+      pager(route, more && tabs.at(-1)?.tab, ["First", "Next"])),
+    books(health),
+  ];
+  return { title: "Tabs", content };
+}

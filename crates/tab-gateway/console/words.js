@@ -1,0 +1,90 @@
+// The API's fixed words, in plain language.
+
+/** @import { Schemas } from "./api.js" */
+/** @import { Tone } from "./shared/parts.js" */
+
+/** In the order in which they are tried. @type {Record<Schemas["Rule"], { when: string, advice: string, retry: boolean }>} */
+export const RULES = {
+  TAB_FROZEN: {
+    when: "The operator has frozen the tab.",
+    advice: "Stop, and tell the operator, who can run `tab tabs unfreeze`.",
+    retry: false,
+  },
+  PER_CALL_CAP: {
+    when: "The price is above the per-call cap, or above the request's own `max`.",
+    advice: "Buy less in one call, or ask the operator for a higher cap.",
+    retry: false,
+  },
+  CONTROL_CLUSTER: {
+    when: "The seller and the tab are linked by their funding, so they may have one owner.",
+    advice: "Buy from another seller.",
+    retry: false,
+  },
+  SELLER_NOT_ALLOWLISTED: {
+    when: "The tab may pay only listed sellers, and this is not one.",
+    advice: "Ask the operator to list it. A Starter Tab is also free of its list after one clean settlement.",
+    retry: false,
+  },
+  WINDOW_CAP: {
+    when: "With this price, the window's spending would pass its cap.",
+    advice: "Wait for the next window: `retryInSeconds` says how long.",
+    retry: true,
+  },
+  CEILING_EXCEEDED: {
+    when: "The price is more than the tab has available.",
+    advice: "Earn or deposit to repay the tab, or wait for a settlement.",
+    retry: true,
+  },
+};
+
+/** What each reason multiplies a weight by, in basis points, and what it means. @type {Record<Schemas["Reason"], [number, string]>} */
+export const REASONS = {
+  FUNDED_BY_AGENT: [0, "It is this tab, or was funded by it"],
+  COMMON_FUNDER: [0, "It funded this tab, or has the same funder"],
+  SOLE_COUNTERPARTY: [0, "It has paid nobody else in 30 days"],
+  SHARED_FUNDING_ROOT: [7000, "Its funding and this tab's meet further back"],
+  YOUNG_ACCOUNT: [6000, "It is under a week old, or of unknown age"],
+  CONCENTRATED: [8000, "It brings over 40% of the revenue"],
+  RECIPROCAL_FLOW: [5000, "This tab pays a quarter or more back to it"],
+  UNVERIFIED_FUNDING: [5000, "Its funder could not be seen"],
+  UNATTESTED: [6000, "The gateway saw no delivery for this money"],
+  INDEPENDENT: [10000, "Nothing links it to this tab"],
+};
+
+/** @type {Record<Schemas["Binding"], [name: string, meaning: string]>} */
+export const BINDINGS = {
+  computed: ["Earned credit", "What the tab earned lies between its floor and its cap, so that is the result."],
+  hard_cap: ["The cap", "The tab earned more than its tier allows, so the cap is the result."],
+  starter_floor: ["The floor", "The tab earned less than its floor, so the floor is the result."],
+  unrated: ["Default", "A debt fell due unpaid. The ceiling is zero until a clean settlement."],
+};
+
+/** @type {Record<Schemas["Cause"], string>} */
+export const CAUSES = {
+  registration: "The operator set its terms",
+  clean_settlement: "A clean settlement",
+  missed_settlement: "A missed settlement",
+  graph_change: "A payer's weight changed",
+  revenue_change: "Its revenue changed",
+};
+
+/** @type {Record<Schemas["Outcome"], [Tone, string]>} */
+export const OUTCOMES = {
+  clean: ["good", "Clean"],
+  carried: ["warn", "Carried"],
+  missed: ["bad", "Missed"],
+};
+
+/** @type {Record<Schemas["Discrepancy"], string>} */
+export const REPAIRS = {
+  missing_debit: "The transfer came after its hold had lapsed",
+  missing_transfer: "The transfer never happened",
+  amount_mismatch: "The ledger shows another amount",
+};
+
+/** @type {(health: import("./api.js").Health) => { tone: Tone, name: string, meaning: string }} */
+export function networkWords({ standIn, network }) {
+  if (standIn) return { tone: "info", name: "Local network", meaning: "It runs on a stand-in for Hedera, and no money here is real." };
+  if (network === "hedera:mainnet") return { tone: "warn", name: "Hedera mainnet", meaning: "Payments are real USDC, and every receipt is public for good." };
+  return { tone: "info", name: "Hedera testnet", meaning: "Payments are test USDC, which has no value. Every receipt is public." };
+}

@@ -1,0 +1,58 @@
+//! The console's files. It is a page like any other reader's: all that it shows comes from the public routes.
+
+use axum::Router;
+use axum::routing::get;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
+    trusted-types 'none'";
+
+macro_rules! files {
+    ($($media:literal: $($file:literal),+;)+) => {
+        [
+            ("/", "text/html; charset=utf-8", include_str!("../../console/index.html")),
+            $($((concat!("/console/", $file), $media, include_str!(concat!("../../console/", $file))),)+)+
+        ]
+    };
+}
+
+/// Each file's path, media type and text.
+const FILES: &[(&str, &str, &str)] = &files! {
+    "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "shared/base.css", "console.css";
+    "text/javascript; charset=utf-8":
+        "shared/chart.js", "shared/dom.js", "shared/format.js", "shared/parts.js",
+        "api.js", "commands.js", "frame.js", "history.js", "links.js", "live.js", "main.js", "routes.js", "values.js",
+        "words.js",
+        "views/ceiling.js", "views/counterparties.js", "views/funding.js", "views/guide.js", "views/overview.js",
+        "views/paging.js", "views/receipts.js", "views/reference.js", "views/refusals.js", "views/settlements.js",
+        "views/standing.js", "views/tab.js", "views/tabs.js";
+};
+
+pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    FILES.iter().fold(Router::new(), |routes, &(path, media, text)| {
+        let headers = [
+            (CONTENT_TYPE, media),
+            (CONTENT_SECURITY_POLICY, POLICY),
+            (REFERRER_POLICY, "no-referrer"),
+            (CACHE_CONTROL, "no-cache"),
+        ];
+        routes.route(path, get(async move || (headers, text)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use tab_core::words::Reason;
+    use tab_scoring::model;
+
+    #[test]
+    fn the_console_states_the_models_factors() {
+        let words = include_str!("../../console/words.js");
+        for reason in Reason::ALL {
+            let stated = format!("{reason}: [{}, ", model::factor(*reason).0);
+            assert!(words.contains(&stated), "words.js lacks `{stated}`");
+        }
+    }
+}
