@@ -51,6 +51,15 @@ pub(crate) enum Command {
     },
     /// Check the log's chain, decisions and anchors. Exits 0 if sound, 1 if not, 3 if it could not be checked
     Verify(Verify),
+    /// Serve a page that shows the log and checks it in the browser, and print its URL
+    Ui {
+        /// Its port on 127.0.0.1 [default: any]
+        #[arg(long)]
+        port: Option<u16>,
+        /// Save the page instead, as one HTML file that holds no log
+        #[arg(long, value_name = "FILE", conflicts_with = "port")]
+        save: Option<PathBuf>,
+    },
     /// Commit the log's head to a chain
     Anchor {
         /// Keep running, and commit after every 50 decisions or 5 minutes

@@ -21,6 +21,7 @@ pub mod home;
 mod hook;
 mod link;
 mod output;
+mod page;
 mod place;
 pub mod settings;
 

@@ -9,6 +9,7 @@ mod log;
 mod policy;
 mod proxy;
 mod status;
+mod ui;
 mod verify;
 
 use std::ffi::OsString;
@@ -51,6 +52,8 @@ fn dispatch(program: &Program<'_>, cli: Cli) -> Result<u8> {
         Command::Resume => policy::resume(&home()?),
         Command::Status { json } => status::run(&home()?, json),
         Command::Log { limit, json } => log::run(&home()?, limit, json),
+        Command::Ui { save: Some(file), .. } => ui::save(&file),
+        Command::Ui { port, .. } => block_on(ui::serve(home()?, port.unwrap_or(0))),
         Command::Anchor { watch, setup } => block_on(anchor::run(&home()?, setup, watch)),
         Command::Proxy { detach: true, .. } => proxy::detach(program, &home()?),
         Command::Proxy { port, upstream, .. } => block_on(proxy::alone(&home()?, port, upstream)),
