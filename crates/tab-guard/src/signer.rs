@@ -163,15 +163,9 @@ impl GovernedSigner {
             return Ok(Fetched { response, payment: None });
         }
         let url = &request.url;
-        let challenge = Challenge::read(&response, ChallengeLimits::default());
-        let (offer, payer) = match challenge.and_then(|all| all.choose_by(|offer| self.payer_for(offer, url))) {
-            Ok(choice) => choice,
-            Err(why) => return Err(refused(self.refuse_challenge(&why, url).await, url)),
-        };
-        let ruling = self.authorize(&ToolCall::for_offer(&offer, url)).await;
-        if ruling.decision != Decision::Allow {
-            return Err(refused(ruling, url));
-        }
+        let allowed =
+            self.guard.authorize(&response, url, |offer| self.payer_for(offer, url), self.approver.as_deref());
+        let (offer, payer, ruling) = allowed.await.map_err(FetchError::Refused)?;
         let payment = match payer.sign(offer, url).await {
             Ok(payment) => payment,
             Err(SignError::Unknown(why)) => return Err(FetchError::MaybePaid(Error::Other(why))),
@@ -196,6 +190,28 @@ impl GovernedSigner {
         }
         Err(objection)
     }
+}
+
+impl Guard {
+    /// Rules on the cheapest offer of a 402 that `payable` accepts, for a wallet that sends its own requests.
+    ///
+    /// An allow gives that offer, what `payable` returned for it, and the ruling. It is counted already, so pay that
+    /// offer and no other. An ask is put to `approver`, or refused without one.
+    pub async fn authorize<T>(
+        &self,
+        response: &Response,
+        url: &Url,
+        payable: impl Fn(&Offer) -> Result<T, Declined>,
+        approver: Option<&dyn Approver>,
+    ) -> Result<(Offer, T, Ruling), Box<PaymentRefused>> {
+        let challenge = Challenge::read(response, ChallengeLimits::default());
+        let (offer, with) = match challenge.and_then(|all| all.choose_by(payable)) {
+            Ok(choice) => choice,
+            Err(why) => return Err(refused(self.refuse_challenge(&why, url).await, url)),
+        };
+        let ruling = self.rule_or_ask(&ToolCall::for_offer(&offer, url), approver).await;
+        if ruling.decision == Decision::Allow { Ok((offer, with, ruling)) } else { Err(refused(ruling, url)) }
+    }
 
     async fn refuse_challenge(&self, why: &Unevaluable, url: &Url) -> Ruling {
         let reason = match why {
@@ -204,23 +220,23 @@ impl GovernedSigner {
             }
             _ => reason::CHALLENGE_UNEVALUABLE,
         };
-        self.guard.refuse(&ToolCall::to_seller(url, &serde_json::Value::Null), reason, why.to_string()).await
+        self.refuse(&ToolCall::to_seller(url, &serde_json::Value::Null), reason, why.to_string()).await
     }
 
-    async fn authorize(&self, call: &ToolCall) -> Ruling {
-        let ruling = self.guard.rule(call, Mode::default().refuse_asks(self.approver.is_none())).await;
-        let Some(approver) = self.approver.as_ref().filter(|_| ruling.decision.verdict() == Verdict::Ask) else {
+    async fn rule_or_ask(&self, call: &ToolCall, approver: Option<&dyn Approver>) -> Ruling {
+        let ruling = self.rule(call, Mode::default().refuse_asks(approver.is_none())).await;
+        let Some(approver) = approver.filter(|_| ruling.decision.verdict() == Verdict::Ask) else {
             return ruling;
         };
         match contained(|| approver.approve(&ruling)).await {
             // The ask held no headroom, and others may have spent it while the person thought.
-            Ok(true) => self.guard.rule(call, Mode::default().approved()).await,
+            Ok(true) => self.rule(call, Mode::default().approved()).await,
             Ok(false) | Err(_) => ruling,
         }
     }
 }
 
-fn refused(ruling: Ruling, url: &Url) -> FetchError {
+fn refused(ruling: Ruling, url: &Url) -> Box<PaymentRefused> {
     let reason = ruling.decision.reason().unwrap_or(reason::ASK_REQUIRED).to_owned();
-    FetchError::Refused(Box::new(PaymentRefused { reason, url: url.clone(), message: ruling.message }))
+    Box::new(PaymentRefused { reason, url: url.clone(), message: ruling.message })
 }

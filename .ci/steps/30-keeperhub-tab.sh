@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The guard's npm package: its tests, and the docs' examples against the packed tarball.
+cd packages/keeperhub-tab
+npm ci --no-audit --no-fund
+npm run check
+TAB_PROFILE=dev npm run build
+npm test
