@@ -15,8 +15,6 @@ import { listen, payingClient, payingFetch, startFacilitator } from "./support/x
 
 const PRICE = 100_000;
 const FUNDS = 5_000_000;
-// No window closes during a run, so no payout moves the float's balance.
-const LONG_WINDOW = ["--window", "31536000s"];
 
 const challengeIn = (reply) => decodePaymentRequiredHeader(reply.headers.get("payment-required"));
 const settlementIn = (reply) => decodePaymentResponseHeader(reply.headers.get("payment-response"));
@@ -42,12 +40,12 @@ describe("the demo seller", () => {
 });
 
 async function onOwnFacilitator() {
-  const net = await dev(...LONG_WINDOW);
+  const net = await dev();
   return { net, ledger: new Ledger(net) };
 }
 
 async function onOfficialFacilitator() {
-  const net = await dev(...LONG_WINDOW, "--no-gateway");
+  const net = await dev("--no-gateway");
   const ledger = new Ledger(net);
   const feePayer = await ledger.createAccount({ usdc: FUNDS });
   const facilitator = await startFacilitator(net, ledger, feePayer);

@@ -65,6 +65,8 @@ impl Sale {
     }
 }
 
+type Flaw<'a> = &'a dyn Fn(&mut TransactionBody);
+
 fn transfer(body: &mut TransactionBody) -> &mut Transfer {
     let Some(Data::Transfer(transfer)) = &mut body.data else { panic!("it is a transfer") };
     transfer
@@ -84,7 +86,7 @@ fn a_body_that_differs_in_one_respect_is_refused_for_it() {
     let sale = Sale::new();
     let (buyer, seller, fee_payer) = (sale.buyer.account, sale.asked.pay_to, sale.asked.fee_payer);
     let starting = |valid_start| Some(TransactionId { valid_start, ..sale.id() }.into());
-    let flaws: &[(&str, &dyn Fn(&mut TransactionBody))] = &[
+    let flaws: &[(&str, Flaw)] = &[
         ("valid", &|_| {}),
         ("amount_mismatch", &|body| moving(body, &[(buyer, 1 - PRICE), (seller, PRICE - 1)])),
         ("amount_mismatch", &|body| moving(body, &[(buyer, -1 - PRICE), (seller, PRICE + 1)])),

@@ -6,6 +6,8 @@ use tab_localnet::{NODES, USDC};
 
 use crate::{SECOND, Scene, moving};
 
+type Flaw<'a> = &'a dyn Fn(&mut TransactionBody);
+
 fn transfer(body: &mut TransactionBody) -> &mut Transfer {
     let Some(Data::Transfer(transfer)) = &mut body.data else { panic!("it is a transfer") };
     transfer
@@ -19,7 +21,7 @@ fn a_transfer_with_one_flaw_gets_hederas_status_and_moves_nothing() {
     let nobody = Signer { account: AccountId::new(777), ..bob.clone() };
     let id = |payer: &Signer, valid_start| Some(TransactionId { payer: payer.account, valid_start }.into());
     let now = || scene.stage.now();
-    let flaws: &[(Status, &dyn Fn(&mut TransactionBody))] = &[
+    let flaws: &[(Status, Flaw)] = &[
         (Status::INVALID_SIGNATURE, &|body| body.id = id(bob, now())),
         (Status::INVALID_SIGNATURE, &|body| body.data = Some(moving(scene.teller.faucet(), bob, 1))),
         (Status::PAYER_ACCOUNT_NOT_FOUND, &|body| body.id = id(&nobody, now())),

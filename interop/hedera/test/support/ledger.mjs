@@ -21,10 +21,10 @@ export class Ledger {
     this.faucet = { account: net.faucet.account, key: sdk.PrivateKey.fromStringDer(net.faucet.key) };
   }
 
-  /** An SDK client that knows the local node and no other host. */
+  /** An SDK client that knows the local nodes and no other host. */
   client({ account, key } = this.faucet) {
     if (!this.#clients.has(account)) {
-      const client = sdk.Client.forNetwork({ [this.#net.nodeAddress]: this.#net.nodeAccount }, { scheduleNetworkUpdate: false });
+      const client = sdk.Client.forNetwork(this.#net.nodes, { scheduleNetworkUpdate: false });
       assert.deepEqual(client.mirrorNetwork, []);
       defer(() => client.close());
       this.#clients.set(account, client.setOperator(account, key));

@@ -36,11 +36,14 @@ function start(args, env = {}) {
   return { output: createInterface(child.stdout), died };
 }
 
-/** Starts `tab dev`, and gives what it prints. */
+/** Starts `tab dev`, and gives what it prints. `nodes` maps each address in the mirror's list to its account. */
 export async function dev(...flags) {
   const { output, died } = start(["dev", "--port", "0", "--json", "--dir", await scratchDir(), ...flags]);
   const [line] = await Promise.race([once(output, "line"), died]);
-  return JSON.parse(line);
+  const net = JSON.parse(line);
+  const { nodes } = await getJson(new URL("/api/v1/network/nodes", net.mirrorUrl));
+  const entry = ({ service_endpoints: [at], node_account_id: account }) => [`${at.ip_address_v4}:${at.port}`, account];
+  return { ...net, nodes: Object.fromEntries(nodes.map(entry)) };
 }
 
 /** Starts `tab serve`, and waits until it answers. */

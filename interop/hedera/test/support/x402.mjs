@@ -49,7 +49,7 @@ export function startSeller(net, facilitatorUrl, payTo) {
 
 /** The official client, paying from `buyer`. */
 export function payingClient(net, buyer) {
-  return new x402Client().register(net.network, new ExactHederaClient(buyer, [net.nodeAccount]));
+  return new x402Client().register(net.network, new ExactHederaClient(buyer, Object.values(net.nodes)));
 }
 
 export function payingFetch(net, buyer) {
