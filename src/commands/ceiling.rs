@@ -23,6 +23,7 @@ fn show(Ceiling { current, history, next_tier }: &Ceiling) -> Result<()> {
         Binding::HardCap => "the tier's cap",
         Binding::StarterFloor => "the floor",
         Binding::Unrated => "a debt in default",
+        Binding::Allowance => "the allowance",
     };
     let waiting = current.computed.map(|computed| format!("{}, at the next clean settlement", computed.short()));
     let needs = |TierNeeds { tier, revenue, payers, streak }: &TierNeeds| {

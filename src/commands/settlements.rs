@@ -19,12 +19,13 @@ pub struct Args {
 pub async fn run(Args { read, rows }: Args) -> Result<ExitCode> {
     let (client, tab) = read.target()?;
     read.remote.show_page(client.settlements(tab, &rows.paging(Order::Desc)).await, |settlements| {
-        let headings = ["WINDOW", "OUTCOME", "CREDITS", "DEBITS", "INTEREST", "NET", "PAID", "OWED", "RAMP", "PAYOUT"];
+        let headings =
+            ["WINDOW", "OUTCOME", "CREDITS", "DEBITS", "INTEREST", "NET", "ABSORBED", "PAID", "OWED", "RAMP", "PAYOUT"];
         output::table(headings, settlements.iter().map(row), "No settlements.")
     })
 }
 
-fn row(settlement: &Settlement) -> [String; 10] {
+fn row(settlement: &Settlement) -> [String; 11] {
     [
         settlement.window.to_string(),
         settlement.outcome.to_string(),
@@ -32,6 +33,7 @@ fn row(settlement: &Settlement) -> [String; 10] {
         settlement.debits.short(),
         settlement.interest.short(),
         settlement.net.short(),
+        settlement.absorbed.short(),
         settlement.paid.short(),
         settlement.outstanding.short(),
         settlement.ramp_to_bp.to_string(),

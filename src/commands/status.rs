@@ -1,6 +1,7 @@
 //! `tab status`: where a tab stands.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use tab_client::{Sellers, Tab};
@@ -16,8 +17,23 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 pub fn show(tab: &Tab) -> Result<()> {
     let sellers = match tab.sellers {
         Sellers::Listed => "the allowlist only",
+        Sellers::Starter if tab.starter && tab.allowance.is_some() => "the allowlist only",
         Sellers::Starter if tab.starter => "the allowlist only, until the tab graduates",
-        Sellers::Starter | Sellers::Any => "any",
+        Sellers::Starter => "any on Hedera, and the allowlist",
+        Sellers::Any => "any",
+    };
+    let ceiling = tab.ceiling.short();
+    let [due, ceiling, last] = match tab.every_seconds.map(Duration::from_secs).map(humantime::format_duration) {
+        Some(every) => [
+            ("Renews", optional(tab.renews_at.map(time))),
+            ("Allowance", format!("{ceiling} every {every}")),
+            ("Absorbed", tab.absorbed.short()),
+        ],
+        None => [
+            ("Debt due", optional(tab.debt_due_at.map(time))),
+            ("Ceiling", format!("{ceiling} (tier {}, floor {})", tab.tier, tab.floor.short())),
+            ("Grace", format!("{} windows", tab.grace)),
+        ],
     };
     output::fields([
         ("Tab", tab.tab.to_string()),
@@ -26,13 +42,13 @@ pub fn show(tab: &Tab) -> Result<()> {
         ("Balance", tab.balance.short()),
         ("On hold", tab.holds.short()),
         ("Outstanding", tab.outstanding.short()),
-        ("Debt due", optional(tab.debt_due_at.map(time))),
-        ("Ceiling", format!("{} (tier {}, floor {})", tab.ceiling.short(), tab.tier, tab.floor.short())),
+        due,
+        ceiling,
         ("Per-call cap", tab.per_call_cap.short()),
         ("Window cap", tab.window_cap.short()),
         ("Window", format!("{}, until {}", tab.window, time(tab.window_ends_at))),
         ("Keep", optional(tab.keep.is_positive().then(|| tab.keep.short()))),
-        ("Grace", format!("{} windows", tab.grace)),
+        last,
         ("Sellers", sellers.to_owned()),
         ("Allowlist", output::list(&tab.allowlist)),
         ("Agent", optional(tab.uaid.as_ref())),
@@ -44,6 +60,7 @@ pub fn state(tab: &Tab) -> &'static str {
         Tab { frozen: true, defaulted: true, .. } => "frozen, in default",
         Tab { frozen: true, .. } => "frozen",
         Tab { defaulted: true, .. } => "in default",
+        Tab { allowance: Some(_), .. } => "allowance",
         Tab { starter: true, .. } => "starter",
         _ => "graduated",
     }

@@ -117,6 +117,17 @@ api_types! {
         pub keep: Usdc,
         /// How many windows a debt may stand.
         pub grace: u64,
+        /// What it may spend in each period, if it has an allowance in place of earned credit.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub allowance: Option<Usdc>,
+        /// That period's length.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub every_seconds: Option<u64>,
+        /// When this period ends, and the house absorbs what the tab owes.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub renews_at: Option<Timestamp>,
+        /// All that the house has absorbed for it.
+        pub absorbed: Usdc,
     }
 
     /// Headroom that was set aside for a payment.
@@ -265,7 +276,7 @@ api_types! {
         pub current: CeilingChange,
         /// The last 100, oldest first, ending with the one in force.
         pub history: Vec<CeilingChange>,
-        /// What the next tier needs, unless this is the highest.
+        /// What the next tier needs, unless this is the highest or the ceiling is an allowance.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub next_tier: Option<TierNeeds>,
     }
@@ -352,6 +363,8 @@ api_types! {
         pub interest: Usdc,
         /// The sum of the three.
         pub net: Usdc,
+        /// The debt that the house absorbed as an allowance's period ended. If negative, what went back to it.
+        pub absorbed: Usdc,
         /// The payout.
         pub paid: Usdc,
         /// How many debits, credits and repairs it netted.

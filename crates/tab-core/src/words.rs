@@ -108,13 +108,15 @@ vocabulary! {
         StarterFloor = "starter_floor",
         /// The tab is in default.
         Unrated = "unrated",
+        /// The ceiling is the tab's allowance.
+        Allowance = "allowance",
     }
 }
 
 vocabulary! {
     /// Why a ceiling was published.
     Cause, "a cause" {
-        /// The tab was opened, or its floor changed.
+        /// The tab was opened, or its floor or allowance changed.
         Registration = "registration",
         /// A settlement left nothing owed.
         CleanSettlement = "clean_settlement",

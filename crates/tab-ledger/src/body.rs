@@ -248,6 +248,9 @@ pub struct Settlement {
     pub net: Usdc,
     /// How many debits, credits and repairs were netted.
     pub n: u64,
+    /// The debt that the house absorbs as an allowance's period ends. Below zero, what goes back to the house.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub absorbed: Usdc,
     /// The payout.
     pub paid: Usdc,
     /// The payout's transaction, if there is one.
@@ -261,6 +264,10 @@ pub struct Settlement {
     pub ramp_to: Bp,
     /// What is owed after it.
     pub outstanding: Usdc,
+}
+
+fn is_zero(amount: &Usdc) -> bool {
+    *amount == Usdc::ZERO
 }
 
 /// Terms. Each `register` changes those that it names.
@@ -297,6 +304,12 @@ pub struct Register {
     /// How many windows a debt may stand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace: Option<u64>,
+    /// What may be spent in each period. It takes the place of the ceiling that the tab would earn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allowance: Option<Usdc>,
+    /// That period's length in seconds, or 0 to remove the allowance.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<u64>,
     /// Whether the tab is frozen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen: Option<bool>,

@@ -77,6 +77,9 @@ pub struct Book {
     pub(crate) activity: Usdc,
     pub(crate) settled: Option<Settled>,
     pub(crate) debt: Option<Debt>,
+    /// The window at whose start the house absorbs what is owed. While there is one, the tab is not on credit.
+    pub(crate) covered_until: Option<u64>,
+    pub(crate) absorbed: Usdc,
 }
 
 impl Book {
@@ -97,6 +100,8 @@ impl Book {
             activity: Usdc::ZERO,
             settled: None,
             debt: None,
+            covered_until: None,
+            absorbed: Usdc::ZERO,
         }
     }
 
@@ -131,6 +136,9 @@ impl Book {
             Body::Repair(repair) => {
                 require(repair.amt != Usdc::ZERO, Invalid("a repair is not zero"))?;
                 self.post(w, repair.amt, if repair.hold.is_some() { -repair.amt } else { Usdc::ZERO })?;
+                if repair.hold.is_some() {
+                    self.period.refunds = self.period.refunds.saturating_add(repair.amt.max(Usdc::ZERO));
+                }
             }
             Body::Settlement(settlement) => self.settle(settlement, ts)?,
             Body::Ceiling(ceiling) => {
@@ -138,13 +146,16 @@ impl Book {
                 self.ceiling = Some(ceiling.clone());
             }
             Body::Register(register) => {
-                let amounts = [register.ceil, register.per_call, register.per_window, register.keep];
+                let amounts =
+                    [register.ceil, register.per_call, register.per_window, register.keep, register.allowance];
                 require(!amounts.iter().flatten().any(|a| a.is_negative()), Invalid("no term is below zero"))?;
                 let same_window = self.last_i == 0 || register.win.is_none_or(|win| win == self.terms.win);
                 require(same_window, Invalid("a tab's window keeps its length"))?;
                 let same_span = self.last_i == 0 || register.span.is_none_or(|span| span == self.terms.span);
                 require(same_span, Invalid("a tab's span keeps its length"))?;
-                self.terms.amend(register);
+                let old = self.terms.allowance;
+                self.terms.amend(register, w)?;
+                self.change_allowance(old, ts);
             }
             Body::Refused(_) | Body::Weight(_) | Body::Fact(_) => {}
         }
@@ -197,7 +208,7 @@ impl Book {
         self.standing
     }
 
-    /// Credits, debits, repairs and interest, less payouts.
+    /// Credits, debits, repairs, interest and what was absorbed, less payouts.
     pub fn balance(&self) -> Usdc {
         self.balance
     }
@@ -227,10 +238,11 @@ impl Book {
         self.terms.per_window.unwrap_or(self.ceiling().max(LEAST_WINDOW_CAP))
     }
 
-    /// The highest price. It is never above the window cap, so waiting for a new window always helps.
+    /// The highest price. It is never above the window cap or an allowance, so waiting always helps with those.
     pub fn per_call_cap(&self) -> Usdc {
         let grown = Usdc::from_micro(self.ceiling().micro() / 5).max(LEAST_PER_CALL_CAP);
-        self.terms.per_call.unwrap_or(grown).min(self.window_cap())
+        let cap = self.terms.per_call.unwrap_or(grown).min(self.window_cap());
+        self.terms.allowance.map_or(cap, |allowance| cap.min(allowance.amount.saturating_add(self.terms.keep)))
     }
 
     /// The sum of the holds taken in a window, if no later one has any.
@@ -241,6 +253,11 @@ impl Book {
     /// A hold that has no debit and has not lapsed.
     pub fn open_hold(&self, id: HoldId, now: Timestamp) -> Option<OpenHold> {
         self.holds.get(&id).filter(|hold| now <= hold.exp).copied()
+    }
+
+    /// When the last of the open holds lapses.
+    pub(crate) fn last_lapse(&self) -> Timestamp {
+        self.holds.values().map(|hold| hold.exp).max().unwrap_or_default()
     }
 
     /// The sum of the open holds.

@@ -3,6 +3,7 @@
 //! The gateway asks a [`Book`] what to publish next, and the verifier asks the same `Book` what
 //! should have been published. Nothing here does I/O, and time is an argument. This crate is internal.
 
+mod allowance;
 mod body;
 mod book;
 mod merge;
@@ -12,6 +13,7 @@ mod rules;
 mod settlement;
 mod terms;
 
+pub use allowance::Allowance;
 pub use body::{
     Body, Ceiling, Credit, Debit, Evidence, Hold, HoldId, Refused, Register, Repair, RequestHash, Settlement, Weight,
 };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tab_core::words::{Cause, Reason};
+use tab_core::words::{Binding, Cause, Reason, Tier};
 use tab_core::{Address, Bp, Timestamp};
 use tab_scoring::{Flow, Graph, Inputs, Row, Score, model};
 
@@ -106,16 +106,23 @@ impl Book {
         Score::weigh(self.tab(), graph, flows, sole, self.terms().start_of(self.terms().window(now)))
     }
 
-    /// The inputs that a score gives this tab.
+    /// The inputs that a score gives this tab. An allowance is both their floor and their cap.
     pub fn inputs(&self, score: &Score) -> Inputs {
-        Inputs::new(score, self.standing(), self.terms().floor)
+        let earned = Inputs::new(score, self.standing(), self.terms().lowest_ceiling());
+        match self.terms().allowance {
+            Some(allowance) => Inputs { tier: Tier::Unrated, mult: Bp(0), cap: allowance.amount, ..earned },
+            None => earned,
+        }
     }
 
     /// The `ceiling` message for these inputs. It shrinks at once, and grows past the floor only if
     /// `grow` is set and the tab has just settled clean.
     pub fn next_ceiling(&self, inputs: Inputs, grow: bool, cause: Cause) -> serde_json::Result<Ceiling> {
         let (computed, bind) = inputs.ceiling();
-        let ceil = if grow && self.may_grow() { computed } else { computed.min(self.ceiling().max(inputs.floor)) };
+        let bind = if self.terms().allowance.is_some() { Binding::Allowance } else { bind };
+        let earned = self.published_ceiling().filter(|last| last.bind != Binding::Allowance);
+        let held = earned.map_or(inputs.floor, |last| last.ceil.max(inputs.floor));
+        let ceil = if grow && self.may_grow() { computed } else { computed.min(held) };
         let computed = Some(computed).filter(|computed| *computed != ceil);
         Ok(Ceiling { ceil, computed, bind, inputs, model: model::NAME.to_owned(), hash: inputs.hash()?, cause })
     }

@@ -49,6 +49,8 @@ impl Book {
         let price = self.check_per_call_cap(purchase)?;
         self.check_cluster(graph, purchase.seller)?;
         self.check_allowlist(purchase.seller)?;
+        // A spent allowance is the longer wait, so it comes before the window cap.
+        self.check_allowance(price, held, now)?;
         self.check_window_cap(price, now)?;
         self.check_ceiling(price, held)?;
         Ok(price)
@@ -106,7 +108,7 @@ impl Book {
             _ if terms.allowlist.contains(&seller) => return Ok(()),
             (Sellers::Any, _) => return Ok(()),
             (Sellers::Starter, Some(_)) if self.standing().graduated => return Ok(()),
-            (Sellers::Starter, Some(_)) => {
+            (Sellers::Starter, Some(_)) if terms.allowance.is_none() => {
                 "Buy from a listed seller until the tab graduates with one clean settlement, or ask your operator to list this one."
             }
             (Sellers::Starter | Sellers::Listed, _) => "Ask your operator to put this seller on the allowlist.",
@@ -114,6 +116,18 @@ impl Book {
         let reason = format!("Seller {seller} is not on this tab's allowlist.");
         let evidence = [("seller", seller.to_string().into()), ("sellers", terms.sellers.as_str().into())];
         Err(Refusal::new(Rule::SellerNotAllowlisted, reason, guidance, evidence))
+    }
+
+    fn check_allowance(&self, price: Usdc, held: Usdc, now: Timestamp) -> Result<(), Refusal> {
+        let (Some(renewal), Err(mut refusal)) = (self.renews_at(now), self.check_ceiling(price, held)) else {
+            return Ok(());
+        };
+        let (price, left) = (price.exact(), self.available(held).exact());
+        refusal.reason = format!("The price, {price}, is above what is left of this period's allowance, {left}.");
+        refusal.guidance =
+            "Wait for evidence.retryInSeconds, when the allowance is renewed, or ask your operator to raise it.";
+        refusal.evidence.insert("retryInSeconds".to_owned(), renewal.secs().saturating_sub(now.secs()).into());
+        Err(refusal)
     }
 
     fn check_window_cap(&self, price: Usdc, now: Timestamp) -> Result<(), Refusal> {

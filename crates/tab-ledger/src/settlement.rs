@@ -13,6 +13,8 @@ use crate::{Book, BookError, Settlement};
 pub(crate) struct Period {
     credits: Usdc,
     debits: Usdc,
+    /// The part of the credits that reverses debits.
+    pub(crate) refunds: Usdc,
     count: u64,
     first_window: Option<u64>,
 }
@@ -41,8 +43,11 @@ impl Book {
         period.count += 1;
         period.first_window.get_or_insert(window);
 
-        (self.balance, self.period) = (add(self.balance, amount)?, period);
-        self.activity = self.activity.saturating_add(activity).max(Usdc::ZERO);
+        (self.balance, self.period, self.covered_until) = (add(self.balance, amount)?, period, self.cover_in(window));
+        // Spending the house's own money proves nothing, so it never moves the ramp.
+        if self.covered_until.is_none() {
+            self.activity = self.activity.saturating_add(activity).max(Usdc::ZERO);
+        }
         if amount.is_positive() {
             let paid_down = |debt: Debt| Debt { remaining: debt.remaining.saturating_sub(amount), ..debt };
             self.debt = self.debt.map(paid_down).filter(|debt| debt.remaining.is_positive());
@@ -58,7 +63,8 @@ impl Book {
     /// When the next settlement is due, if nothing more is booked. It is never in the window of the last.
     pub fn next_settlement(&self) -> Option<Timestamp> {
         let after = |window: u64| self.terms().start_of(window.saturating_add(1));
-        let due = self.period.first_window.map(after).into_iter().chain(self.debt_due()).min()?;
+        let dues = [self.period.first_window.map(after), self.debt_due(), self.absorption_due()];
+        let due = dues.into_iter().flatten().min()?;
         Some(self.settled.map_or(due, |last| due.max(after(self.terms().window(last.at)))))
     }
 
@@ -71,7 +77,8 @@ impl Book {
         }
         let Period { credits, debits, count, .. } = self.period;
         let interest = -self.interest(now).ok_or(BookError::Overflow)?;
-        let balance = add(self.balance, interest)?;
+        let absorbed = self.to_absorb(now);
+        let balance = add(add(self.balance, interest)?, absorbed)?;
         let outcome = if !balance.is_negative() {
             Outcome::Clean
         } else if self.debt_due().is_some_and(|due| due <= now) {
@@ -86,6 +93,7 @@ impl Book {
             interest,
             net: add(add(credits, debits)?, interest)?,
             n: count,
+            absorbed,
             paid: if surplus >= model::LEAST_PAYOUT { surplus } else { Usdc::ZERO },
             tx: None,
             outcome,
@@ -97,7 +105,7 @@ impl Book {
 
     /// Interest on what was owed throughout the time since the last settlement.
     fn interest(&self, now: Timestamp) -> Option<Usdc> {
-        let Some(last) = self.settled else { return Some(Usdc::ZERO) };
+        let (Some(last), None) = (self.settled, self.covered_until) else { return Some(Usdc::ZERO) };
         let tier = self.published_ceiling().map_or(Tier::Unrated, |ceiling| ceiling.inputs.tier);
         let principal = u128::from(last.outstanding.min(self.outstanding()).micro().unsigned_abs());
         let accrued =
@@ -127,13 +135,18 @@ impl Book {
         if settlement.interest.is_positive() || settlement.paid.is_negative() {
             return Err(BookError::Invalid("interest is not above zero, and a payout not below"));
         }
-        self.balance = add(add(self.balance, settlement.interest)?, -settlement.paid)?;
+        let balance =
+            [settlement.interest, settlement.absorbed, -settlement.paid].into_iter().try_fold(self.balance, add)?;
+        (self.balance, self.absorbed) = (balance, add(self.absorbed, settlement.absorbed)?);
         if let Some(moved) = self.moved_standing(settlement.outcome) {
             (self.standing, self.activity) = (moved, Usdc::ZERO);
         }
         self.standing.defaulted &= settlement.outcome != Outcome::Clean;
-        let due = Some(self.terms().window(now).saturating_add(self.terms().grace));
+        let window = self.terms().window(now);
+        let due = Some(window.saturating_add(self.terms().grace));
+        self.covered_until = self.cover_in(window);
         self.debt = match settlement.outcome {
+            _ if self.covered_until.is_some() => None,
             Outcome::Clean => None,
             Outcome::Carried => self.debt.or(Some(Debt { remaining: self.outstanding(), due })),
             Outcome::Missed => self.debt.map(|debt| Debt { due: None, ..debt }),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tab_core::words::Sellers;
 use tab_core::{AccountId, Address, Network, Timestamp, Usdc};
 
-use crate::Register;
+use crate::{Allowance, BookError, Register};
 
 /// The length of a window, unless a deployment chooses another.
 pub const DEFAULT_WINDOW_SECONDS: u64 = 300;
@@ -29,6 +29,7 @@ pub struct Terms {
     pub sellers: Sellers,
     pub keep: Usdc,
     pub grace: u64,
+    pub allowance: Option<Allowance>,
     pub frozen: bool,
     pub uaid: Option<String>,
     pub floats: BTreeMap<Network, Address>,
@@ -48,6 +49,7 @@ impl Default for Terms {
             sellers: Sellers::Starter,
             keep: Usdc::ZERO,
             grace: DEFAULT_GRACE,
+            allowance: None,
             frozen: false,
             uaid: None,
             floats: BTreeMap::new(),
@@ -58,7 +60,8 @@ impl Default for Terms {
 }
 
 impl Terms {
-    pub(crate) fn amend(&mut self, register: &Register) {
+    pub(crate) fn amend(&mut self, register: &Register, window: u64) -> Result<(), BookError> {
+        self.allowance = self.allowance_after(register, window)?;
         self.root = self.root.or(register.root);
         if let Some(floor) = register.ceil {
             (self.floor, self.granted) = (floor, register.granted.unwrap_or(false));
@@ -77,6 +80,12 @@ impl Terms {
         self.floats.extend(&register.floats);
         self.win = register.win.unwrap_or(self.win);
         self.span = register.span.unwrap_or(self.span);
+        Ok(())
+    }
+
+    /// The ceiling below which no score takes a tab that is not in default.
+    pub fn lowest_ceiling(&self) -> Usdc {
+        self.allowance.map_or(self.floor, |allowance| allowance.amount)
     }
 
     /// The window that a time falls in.

@@ -97,15 +97,16 @@ fn add(list: &mut Vec<Finding>, count: &mut u64, check: Check, subject: Subject,
     }
 }
 
-/// Names each published key whose value is not the expected one.
+/// Names each key whose value is not the expected one.
 pub(crate) fn differences<T: Serialize>(published: &T, expected: &T) -> String {
     let keys = |value: &T| -> BTreeMap<String, Value> {
         serde_json::to_value(value).and_then(serde_json::from_value).unwrap_or_default()
     };
-    let expected = keys(expected);
-    let differs = |(key, value): (String, Value)| {
-        let right = expected.get(&key).filter(|right| **right != value)?;
-        Some(format!("{key} is {value} and should be {right}"))
+    let (published, expected) = (keys(published), keys(expected));
+    let differs = |key: &String| {
+        let [value, right] =
+            [&published, &expected].map(|keys| keys.get(key).map_or("absent".into(), Value::to_string));
+        (value != right).then(|| format!("{key} is {value} and should be {right}"))
     };
-    joined(keys(published).into_iter().filter_map(differs))
+    joined(published.keys().chain(expected.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(differs))
 }

@@ -66,6 +66,9 @@ impl Display for Report {
             let to = outflow.to.map(|to| format!(" to {to}")).unwrap_or_default();
             writeln!(f, "House outflow: {}{to} in {}", outflow.amount.exact(), outflow.transaction)?;
         }
+        if self.absorbed.is_positive() {
+            writeln!(f, "Absorbed for allowances: {}", self.absorbed.exact())?;
+        }
         self.notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))?;
 
         let Counts { violations, pending, unchecked, .. } = self.counts;

@@ -206,6 +206,8 @@ pub struct Report {
     pub hubs: BTreeSet<AccountId>,
     /// What the house took out of the float for itself.
     pub house_outflows: Vec<HouseOutflow>,
+    /// What the house absorbed for tabs with allowances.
+    pub absorbed: Usdc,
     /// Every ceiling, from [`verify_ceilings`](crate::verify_ceilings) only.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ceilings: Vec<CeilingLine>,

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use reqwest::Method;
 use serde_json::json;
-use tab_client::{AccountId, Order, Tab, Tabs};
+use tab_client::{AccountId, Order, Sellers, Tab, Tabs};
 use tab_gateway::admin::{Issued, OpenTab};
 
 use self::terms::Terms;
@@ -112,9 +112,12 @@ fn show_list(Tabs { tabs, count, exposure, ceilings, .. }: &Tabs) -> Result<()> 
 
 fn show_opened(issued: &Issued) -> Result<()> {
     status::show(&issued.state)?;
-    if !issued.state.ceiling.is_positive() {
-        let tab = issued.state.tab;
+    let Tab { tab, ceiling, allowance, allowlist, sellers, .. } = &issued.state;
+    if !ceiling.is_positive() && allowance.is_none() {
         output::line(format_args!("\nIt has no ceiling to spend against. Grant one: tab tabs set {tab} --floor 0.25"))?;
+    }
+    if allowlist.is_empty() && *sellers != Sellers::Any {
+        output::line(format_args!("\nIt may pay no seller yet: tab tabs set {tab} --allow SELLER, or --sellers any"))?;
     }
     output::line("")?;
     show_token(issued)

@@ -73,13 +73,13 @@ pub(crate) fn root_claim(root: AccountId) -> String {
     format!("root {root}")
 }
 
-/// Publishes terms. A new floor is followed at once by its ceiling.
+/// Publishes terms. A new floor or allowance is followed at once by its ceiling.
 fn register(draft: &mut Draft, (first, more): (Register, Vec<Register>), facts: &[Fact]) -> Result<(), Fault> {
-    let sets_floor = first.ceil.is_some();
+    let sets_ceiling = first.ceil.is_some() || first.allowance.is_some() || first.every.is_some();
     if first != Register::default() {
         draft.emit(Body::Register(first.into()))?;
     }
-    if sets_floor {
+    if sets_ceiling {
         review(draft, Some(Cause::Registration), false)?;
     }
     draft.learn(facts)?;
@@ -93,7 +93,7 @@ impl Gateway {
     }
 
     async fn open(self: &Arc<Self>, OpenTab { tab, create_account, terms }: OpenTab) -> Result<Issued, Fault> {
-        terms.check(&Terms::default(), self.limits())?;
+        terms.check(&Terms { win: self.settings.window, ..Terms::default() }, self.limits())?;
         let (tab, patience) = match (tab, create_account) {
             (Some(tab), None) => (tab, self.limits().outcome_wait),
             (None, Some(key)) => (self.create_account(&key, &terms).await?, NEW_ACCOUNT_WAIT),
@@ -114,7 +114,8 @@ impl Gateway {
         }
         let (mut first, more) = terms.registers(self.settings.network, tab)?;
         let facts = self.trace_new_tab(tab, patience).await?;
-        let root = Graph::from_iter(facts.iter().copied()).root(tab);
+        // A tab with an allowance needs no floor, so it leaves its root's to another.
+        let root = Graph::from_iter(facts.iter().copied()).root(tab).filter(|_| terms.allowance.is_none());
         // The claim comes first. If the rest fails, the root stays with this tab, which can try again.
         let claimant = match root {
             Some(root) => Some(self.parts.store.setting_or(&root_claim(root), &tab.to_string()).await?),

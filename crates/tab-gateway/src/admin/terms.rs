@@ -15,6 +15,7 @@ const ALONE: usize = 16;
 /// The largest term: a billion dollars, far from where sums overflow.
 const LARGEST: Usdc = Usdc::from_micro(1_000_000_000_000_000);
 const LONGEST_GRACE: u64 = 1_000_000_000;
+const LONGEST_PERIOD_DAYS: u64 = 3660;
 
 /// Terms to set. Those left out stay as they are.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -36,6 +37,12 @@ pub struct TermsChange {
     pub keep: Option<Usdc>,
     /// How many windows a debt may stand.
     pub grace: Option<u64>,
+    /// What the tab may spend in each period, in place of a ceiling that it earns. The house absorbs the debt.
+    pub allowance: Option<Usdc>,
+    /// That period's length, which is at least a window.
+    pub every_seconds: Option<u64>,
+    /// Removes the allowance.
+    pub no_allowance: bool,
     /// What the agent's HCS-14 id is made from.
     pub agent: Option<Identity>,
 }
@@ -75,9 +82,13 @@ impl Identity {
 impl TermsChange {
     /// Checks the change against the terms in force.
     pub(super) fn check(&self, now: &Terms, limits: &Limits) -> Result<(), Fault> {
-        for (name, amount) in
-            [("perCall", self.per_call), ("windowCap", self.window_cap), ("floor", self.floor), ("keep", self.keep)]
-        {
+        for (name, amount) in [
+            ("perCall", self.per_call),
+            ("windowCap", self.window_cap),
+            ("floor", self.floor),
+            ("keep", self.keep),
+            ("allowance", self.allowance),
+        ] {
             if let Some(amount) = amount.filter(|amount| !(Usdc::ZERO..=LARGEST).contains(amount)) {
                 return Err(bad(format!("{name} is from 0 to {}, not {amount}", LARGEST.short())));
             }
@@ -92,6 +103,7 @@ impl TermsChange {
                 "the per-call cap, {per_call}, cannot be above the window cap, {window}; raise that too"
             )));
         }
+        self.check_allowance(now)?;
         let too_many = || bad(format!("an allowlist holds {} sellers at most", limits.allowlist));
         if self.allow.len().max(self.drop.len()) > limits.allowlist {
             return Err(too_many());
@@ -106,6 +118,29 @@ impl TermsChange {
         if listed.len().saturating_sub(self.drop.len()) > limits.allowlist { Err(too_many()) } else { Ok(()) }
     }
 
+    fn check_allowance(&self, now: &Terms) -> Result<(), Fault> {
+        let (had, amount, period) = (now.allowance.is_some(), self.allowance.is_some(), self.every_seconds.is_some());
+        let lengths = now.win..=LONGEST_PERIOD_DAYS * 24 * 60 * 60;
+        if self.no_allowance && (amount || period) {
+            Err(bad("an allowance cannot be both set and removed"))
+        } else if self.no_allowance && !had {
+            Err(bad("the tab has no allowance to remove"))
+        } else if !had && amount != period {
+            Err(bad("a new allowance needs both an amount and a period, as in --allowance 5 --every 24h"))
+        } else if let Some(every) = self.every_seconds.filter(|every| !lengths.contains(every)) {
+            Err(bad(format!(
+                "an allowance's period is from one window of this gateway, {} s, to {LONGEST_PERIOD_DAYS} days, not {every} s",
+                now.win
+            )))
+        } else if (amount || had && !self.no_allowance) && (self.floor.is_some() || self.grace.is_some()) {
+            Err(bad(
+                "floor and grace do nothing for a tab with an allowance: that is its ceiling, and no debt falls due",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
     /// One message with the terms, and as many more as its lists need.
     pub(super) fn registers(&self, network: Network, tab: AccountId) -> Result<(Register, Vec<Register>), Fault> {
         let mut first = Register {
@@ -116,6 +151,8 @@ impl TermsChange {
             sellers: self.sellers,
             keep: self.keep,
             grace: self.grace,
+            allowance: self.allowance,
+            every: if self.no_allowance { Some(0) } else { self.every_seconds },
             uaid: self.agent.as_ref().map(|agent| agent.uaid(network, tab)).transpose()?,
             ..Register::default()
         };

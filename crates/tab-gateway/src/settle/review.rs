@@ -25,7 +25,10 @@ pub(crate) fn review(draft: &mut Draft, cause: Option<Cause>, grow: bool) -> Res
 
     let book = draft.book();
     let next = book.next_ceiling(book.inputs(&score), grow, cause).map_err(|error| Code::Internal.because(error))?;
-    if book.published_ceiling().is_none_or(|last| (last.ceil, last.inputs) != (next.ceil, next.inputs)) {
+    if book
+        .published_ceiling()
+        .is_none_or(|last| (last.ceil, last.bind, last.inputs) != (next.ceil, next.bind, next.inputs))
+    {
         draft.emit(Body::Ceiling(next))?;
     }
     draft.snapshot_mut().review.due = next_change(draft);

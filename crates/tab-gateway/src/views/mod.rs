@@ -11,7 +11,7 @@ use tab_client::{
     Tabs, TierNeeds,
 };
 use tab_core::text::excerpt;
-use tab_core::words::Tier;
+use tab_core::words::{Binding, Tier};
 use tab_core::{AccountId, canonical};
 use tab_ledger::Body;
 use tab_scoring::model;
@@ -195,7 +195,8 @@ impl Gateway {
             self.messages(tab, &["ceiling"], Slice { after: None, order: Order::Desc, limit: DEFAULT_ROWS }).await?;
         let history: Vec<_> = messages.into_iter().rev().filter_map(rows::ceiling).collect();
         let current = history.last().cloned().ok_or_else(|| no_ceiling(tab))?;
-        let next_tier = Tier::ALL.iter().copied().find(|tier| *tier > current.inputs.tier).map(|tier| {
+        let is_next = |tier: &Tier| *tier > current.inputs.tier && current.binding != Binding::Allowance;
+        let next_tier = Tier::ALL.iter().copied().find(is_next).map(|tier| {
             let needs = model::terms(tier);
             TierNeeds { tier, revenue: needs.revenue, payers: needs.payers as u64, streak: needs.streak }
         });

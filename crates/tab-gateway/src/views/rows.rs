@@ -36,6 +36,10 @@ impl Snapshot {
             sellers: terms.sellers,
             keep: terms.keep,
             grace: terms.grace,
+            allowance: terms.allowance.map(|allowance| allowance.amount),
+            every_seconds: terms.allowance.map(|allowance| allowance.every),
+            renews_at: book.renews_at(now),
+            absorbed: book.absorbed(),
         }
     }
 }
@@ -132,6 +136,7 @@ pub(super) fn settlement(StoredMessage { message, seq, at, .. }: StoredMessage) 
         debits: settlement.debits,
         interest: settlement.interest,
         net: settlement.net,
+        absorbed: settlement.absorbed,
         paid: settlement.paid,
         receipt_count: settlement.n,
         outcome: settlement.outcome,

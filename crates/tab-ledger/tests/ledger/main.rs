@@ -1,6 +1,7 @@
 //! The book, as scenarios with clock ticks.
 #![cfg(test)]
 
+mod allowances;
 mod messages;
 mod rules;
 mod settlements;

@@ -170,6 +170,7 @@ impl Audit {
     /// Reports what the tab still owes at the cut.
     pub fn finish(&mut self, findings: &mut Findings) {
         self.scoring.finish(&self.book, findings);
+        findings.report.absorbed = findings.report.absorbed.saturating_add(self.book.absorbed());
         if let Some(RootClaim { root, place, .. }) = self.claim.filter(|claim| !claim.proven) {
             let led_elsewhere = self.scoring.graph.root(place.tab).is_some();
             let due = if led_elsewhere { findings.due_for_earlier(place) } else { place.consensus + PATIENCE };

@@ -104,7 +104,7 @@ impl Scoring {
     /// What the ceiling in force should have shrunk to, if it should have.
     pub fn overdue_shrink(&mut self, book: &Book, ts: Timestamp) -> Option<Usdc> {
         // No score takes a tab that is not in default below its floor.
-        if book.ceiling() <= book.terms().floor && !book.standing().defaulted {
+        if book.ceiling() <= book.terms().lowest_ceiling() && !book.standing().defaulted {
             return None;
         }
         self.refresh(book, ts);
