@@ -18,7 +18,7 @@ export async function readHistory(tab) {
   const [oldest] = cuts.toSorted((a, b) => b.i - a.i);
   const moves = [
     ...entries.rows.filter(({ kind }) => kind !== "hold").map(({ i, ts, amount }) => ({ i, ts, by: micro(amount) })),
-    ...settlements.rows.map(({ i, ts, interest, paid }) => ({ i, ts, by: micro(interest) - micro(paid) })),
+    ...settlements.rows.map(({ i, ts, interest, absorbed, paid }) => ({ i, ts, by: micro(interest) + micro(absorbed) - micro(paid) })),
   ].filter(({ i, by }) => by && i >= (oldest?.i ?? 0));
 
   let value = micro(tab.balance);

@@ -8,7 +8,7 @@ import { abridged, figure } from "./shared/format.js";
 
 /** @type {(url: string, text: Child, title?: string) => Element} */
 const outward = (url, text, title) =>
-  /^https?:\/\//.test(url) ? h("a.out", { href: url, title, target: "_blank", rel: "noreferrer" }, text) : h("span", { title }, text);
+  /^https?:\/\//.test(url) ? h("a", { href: url, title, target: "_blank", rel: "noreferrer" }, text) : h("span", { title }, text);
 
 /** @type {(health: Health, paths: { mirror: string[], hashScan: string[] }) => string} */
 function located({ standIn, mirrorUrl, network }, { mirror, hashScan }) {
@@ -33,6 +33,10 @@ export function messageLink(health, topic, { seq, at }) {
   const paths = { mirror: ["topics", id, "messages", String(seq)], hashScan: at ? ["transaction", at] : ["topic", id] };
   return outward(located(health, paths), `#${figure(seq)}`, `Message ${seq} of the ${topic} topic`);
 }
+
+/** Text, with a link to the message that says it. @type {(...given: [...Parameters<typeof messageLink>, text: Child]) => Element} */
+export const published = (health, topic, row, text) =>
+  h("span.booked", null, text, " ", h("span.seq", null, messageLink(health, topic, row)));
 
 /** @type {(health: Health, payment: string) => Element} */
 export function transferLink(health, payment) {

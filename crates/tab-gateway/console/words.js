@@ -32,9 +32,15 @@ export const RULES = {
   },
   CEILING_EXCEEDED: {
     when: "The price is more than the tab has available.",
-    advice: "Earn or deposit to repay the tab, or wait for a settlement.",
+    advice: "Earn or deposit to repay the tab, or wait for a settlement. A tab with an allowance waits for its next period.",
     retry: true,
   },
+};
+
+/** Errors with which the house stops a spend that the tab's own rules would pass. Nothing is signed. */
+export const HOUSE_STOPS = {
+  GATEWAY_PAUSED: "The operator has paused spending for every tab, until `tab resume`.",
+  EXPOSURE_LIMIT: "All tabs together would owe more than the house allows. Try again once some have repaid.",
 };
 
 /** What each reason multiplies a weight by, in basis points, and what it means. @type {Record<Schemas["Reason"], [number, string]>} */
@@ -56,6 +62,7 @@ export const BINDINGS = {
   computed: ["Earned credit", "What the tab earned lies between its floor and its cap, so that is the result."],
   hard_cap: ["The cap", "The tab earned more than its tier allows, so the cap is the result."],
   starter_floor: ["The floor", "The tab earned less than its floor, so the floor is the result."],
+  allowance: ["The allowance", "The operator grants it, and the house absorbs what is owed when each period ends. Revenue plays no part."],
   unrated: ["Default", "A debt fell due unpaid. The ceiling is zero until a clean settlement."],
 };
 
@@ -84,7 +91,7 @@ export const REPAIRS = {
 
 /** @type {(health: import("./api.js").Health) => { tone: Tone, name: string, meaning: string }} */
 export function networkWords({ standIn, network }) {
-  if (standIn) return { tone: "info", name: "Local network", meaning: "It runs on a stand-in for Hedera, and no money here is real." };
-  if (network === "hedera:mainnet") return { tone: "warn", name: "Hedera mainnet", meaning: "Payments are real USDC, and every receipt is public for good." };
-  return { tone: "info", name: "Hedera testnet", meaning: "Payments are test USDC, which has no value. Every receipt is public." };
+  if (standIn) return { tone: "info", name: "Local network", meaning: "This gateway runs on a stand-in for Hedera, and no money here is real." };
+  if (network === "hedera:mainnet") return { tone: "warn", name: "Hedera mainnet", meaning: "This gateway pays in real USDC, and every receipt is public for good." };
+  return { tone: "info", name: "Hedera testnet", meaning: "This gateway pays in test USDC, which has no value. Every receipt is public." };
 }

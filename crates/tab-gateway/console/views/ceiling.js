@@ -2,7 +2,7 @@
 
 import { MOST_ROWS, readCeiling, readRows } from "../api.js";
 import { verifyCommand } from "../commands.js";
-import { messageLink } from "../links.js";
+import { messageLink, published } from "../links.js";
 import { chart } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { dollars, figure, fraction } from "../shared/format.js";
@@ -22,11 +22,13 @@ const term = (label, value, detail, mark) => h("div.term", { class: mark }, h("s
 /** @param {string} text */
 const sign = (text) => h("span.sign", null, text);
 
-/** @param {Ceiling} published */
+/** @param {Ceiling} current */
 function formula({ ceiling, computed, binding, model, inputs }) {
   const { revenue, revenueUnattested, tier, multBp, rampBp, floor, cap } = inputs;
-  const earned = dollars((micro(revenue) * BigInt(multBp) * BigInt(rampBp)) / WHOLE ** 2n);
-  const [name, meaning] = BINDINGS[binding];
+  const credit = (micro(revenue) * BigInt(multBp) * BigInt(rampBp)) / WHOLE ** 2n;
+  const [earned, [name, meaning]] = [dollars(credit), BINDINGS[binding]];
+  const verdict = h("p", null, h("strong", null, `${name} binds. `), meaning);
+  if (binding === "allowance") return card("How it is worked out", null, term("Ceiling", usd(ceiling), "in each period", "result"), verdict);
   const binds = (/** @type {string} */ which) => binding === which && "binds";
   return card("How it is worked out", ["Model ", code(model)],
     h("div.working", null,
@@ -36,17 +38,18 @@ function formula({ ceiling, computed, binding, model, inputs }) {
       sign("="), term("Earned credit", earned, "before the floor and the cap")),
     h("div.working", null,
       term("Floor", usd(floor), "the least that it gets", binds("starter_floor")),
-      sign("≤"), term("Earned credit", earned, "is held between the two", binds("computed")),
-      sign("≤"), term("Cap", usd(cap), "the most in this tier", binds("hard_cap")),
+      sign(micro(floor) > credit ? ">" : "≤"), term("Earned credit", earned, "kept within floor and cap", binds("computed")),
+      sign(credit > micro(cap) ? ">" : "≤"), term("Cap", usd(cap), "the most in this tier", binds("hard_cap")),
       h("span.sign.arrow", null, "→"),
       computed ? term("Computed", usd(computed), `${usd(ceiling)} is in force`, "result") : term("Ceiling", usd(ceiling), "the most that it may owe", "result")),
-    h("p", null, h("strong", null, `${name} binds. `), meaning),
+    verdict,
     computed && note("info", `${dollars(micro(computed) - micro(ceiling))} of growth is held.`,
       "A ceiling shrinks at once, but grows only at a clean settlement."));
 }
 
-/** @type {(published: Ceiling, tab: Tab, payers: Counterparty[]) => Element} */
-function nextTier({ nextTier: needs, inputs }, { streak }, payers) {
+/** @type {(current: Ceiling, tab: Tab, payers: Counterparty[]) => Element} */
+function nextTier({ nextTier: needs, inputs }, { streak, allowance }, payers) {
+  if (allowance) return card("The next tier", null, empty("Tiers do not apply", "This tab has an allowance in place of earned credit."));
   if (!needs) return card("The next tier", null, empty("This is the top tier", "The ceiling now follows revenue and the ramp alone."));
   const counted = payers.filter(({ attested, bp, revenue }) => attested && bp > 0 && micro(revenue) > 0n).length;
   /** @type {(label: string, has: bigint, wants: bigint, show: (value: bigint) => string) => Element} */
@@ -61,27 +64,31 @@ function nextTier({ nextTier: needs, inputs }, { streak }, payers) {
     small("It needs all three. A payer counts if it has weight, and the gateway saw the agent deliver to it."));
 }
 
-/** @type {(published: Ceiling, health: Health) => Element} */
-const proof = (published, health) =>
-  card("Check it", ["Published as ", messageLink(health, "ceilings", published)],
+/** @type {(current: Ceiling, health: Health) => Element} */
+const proof = (current, health) =>
+  card("Check it", ["Published as ", messageLink(health, "ceilings", current)],
     h("div.split.even", null,
-      h("div", null, small("SHA-256 of the inputs"), code(published.hash),
-        h("p.soft", null, "This command recomputes each ceiling and its hash from the public topic.")),
+      h("div", null, small("SHA-256 of the inputs"), code(current.hash),
+        h("p.soft", null, "The command recomputes each ceiling and its hash from the public topic.")),
       snippet(verifyCommand(health, "ceiling"))));
 
 /** @type {import("./tab.js").View} */
 export async function ceilingView(tab, health, route) {
-  const [published, payers] = await Promise.all([readCeiling(tab.tab), readRows(tab.tab, "counterparties", { limit: MOST_ROWS })]);
-  const { history } = published;
+  const [current, payers] = await Promise.all([readCeiling(tab.tab), readRows(tab.tab, "counterparties", { limit: MOST_ROWS })]);
+  const { history } = current;
   /** @param {(row: (typeof history)[number]) => string} amount */
   const points = (amount) => history.map((row) => ({ at: millis(row.ts), value: micro(amount(row)) }));
+  /** @type {import("../shared/chart.js").Series[]} */
+  const series = [{ name: "In force", tone: "good", points: points(({ ceiling }) => ceiling) }];
+  if (history.some(({ computed }) => computed)) {
+    series.push({ name: "Computed", tone: "info", points: points(({ ceiling, computed }) => computed ?? ceiling), limit: true });
+  }
   const older = history.filter(({ i }) => i < Number(route.after ?? Infinity)).toReversed();
   const rows = older.slice(0, ROWS_A_PAGE);
   const changes = card("History", null,
     table(rows, ({ i }) => ({ "data-key": i }), [
-      { title: "Time", cell: (row) => [time(row.ts), h("span.seq", null, messageLink(health, "ceilings", row))] },
-      { title: "Ceiling", kind: "number", cell: ({ ceiling }) => h("b", null, usd(ceiling)) },
-      { title: "Waiting", kind: "number", cell: ({ computed }) => computed && usd(computed) },
+      { title: "Time", cell: (row) => published(health, "ceilings", row, time(row.ts)) },
+      { title: "Ceiling", kind: "number", cell: ({ ceiling, computed }) => [h("b", null, usd(ceiling)), computed && small(`${usd(computed)} computed`)] },
       { title: "Tier", cell: ({ inputs }) => tierName(inputs.tier) },
       { title: "What binds", cell: ({ binding }) => BINDINGS[binding][0] },
       { title: "Cause", kind: "wide", cell: ({ cause }) => CAUSES[cause] },
@@ -90,14 +97,11 @@ export async function ceilingView(tab, health, route) {
     pager(route, older.length > rows.length && rows.at(-1)?.i));
   if (route.after) return changes;
   return [
-    formula(published),
+    formula(current),
     h("div.split", null,
-      card("Over time", null, chart("The ceiling over time", [
-        { name: "In force", tone: "good", points: points(({ ceiling }) => ceiling) },
-        { name: "Computed", tone: "info", points: points(({ ceiling, computed }) => computed ?? ceiling), limit: true },
-      ])),
-      nextTier(published, tab, payers.rows)),
-    proof(published, health),
+      card("Over time", null, chart("The ceiling over time", series)),
+      nextTier(current, tab, payers.rows)),
+    proof(current, health),
     changes,
   ];
 }

@@ -39,6 +39,6 @@ export async function counterpartiesView({ tab }, health, route) {
     h("a", { href: href({ section: "quickstart" }) }, "How an agent earns"));
   return [
     card("Payers", "Revenue counts for less when it could be the agent's own money", rows.length ? weights : nobody, pager(route, more && rows.at(-1)?.i)),
-    card("Who funded whom", "Each account hangs from the one that paid for its creation", fundingGraph(tab, payers, funding.rows)),
+    card("Who funded whom", "Left to right: a funder, and the accounts that it created", fundingGraph(tab, payers, funding.rows)),
   ];
 }

@@ -13,7 +13,9 @@ const PAYERS_DRAWN = 10;
 const OFFSPRING_DRAWN = 4;
 /** As far as the model follows a link, and one more for the hub that ends it. */
 const HOPS = 4;
-const [WIDTH, HEIGHT, COLUMN, ROW] = [176, 44, 248, 54];
+const [WIDTH, HEIGHT, COLUMN, ROW] = [140, 44, 184, 54];
+/** On a narrow screen the graph shrinks this far, and then scrolls. */
+const LEAST_SCALE = 0.75;
 
 /** @type {(bp: number) => Tone} */
 export const weightTone = (bp) => (bp === 0 ? "bad" : bp < 10_000 ? "warn" : "good");
@@ -59,7 +61,7 @@ export function fundingGraph(tab, payers, facts) {
     if (account === tab) return ["info", "This tab"];
     if (bp !== undefined) return [weightTone(bp), `Payer, counts ${percent(bp)}`];
     if (offspring.includes(account)) return ["bad", "Funded by this tab"];
-    return hub ? ["plain.hub", "Hub: proves no link"] : ["plain", "Funder"];
+    return hub ? ["plain.hub", "Hub, so no link"] : ["plain", "Funder"];
   };
   const all = [...spots.values()];
   const edges = all.map(({ funder = "", depth, row }) => {
@@ -67,7 +69,7 @@ export function fundingGraph(tab, payers, facts) {
     if (!from) return null;
     const [x0, y0, x1, y1] = [from.depth * COLUMN + WIDTH, from.row * ROW + HEIGHT / 2, depth * COLUMN, row * ROW + HEIGHT / 2];
     const bend = (x0 + x1) / 2;
-    return svg("path", { class: from.hub && "hub", d: `M${x0} ${y0}C${bend} ${y0} ${bend} ${y1} ${x1} ${y1}m-6 -4l6 4l-6 4` });
+    return svg("path", { class: from.hub && "hub", d: `M${x0} ${y0}C${bend} ${y0} ${bend} ${y1} ${x1} ${y1}` });
   });
   const nodes = all.map((spot) => {
     const [kind, role] = describe(spot);
@@ -81,7 +83,7 @@ export function fundingGraph(tab, payers, facts) {
   const spoken = all.flatMap(({ account, funder }) => (funder ? `${funder} funded ${account}.` : [])).join(" ");
   return [
     h("div.graph", { tabindex: 0, role: "img", "aria-label": spoken || "No funding link is known." },
-      svg("svg", { width, height, viewBox: `-1 -1 ${width} ${height}` }, edges, nodes)),
+      svg("svg", { width, height, viewBox: `-1 -1 ${width} ${height}`, style: `min-width: ${width * LEAST_SCALE}px` }, edges, nodes)),
     drawn.length > PAYERS_DRAWN && small(`${plural(drawn.length - PAYERS_DRAWN, "smaller payer")} left out.`),
   ];
 }

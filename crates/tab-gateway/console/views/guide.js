@@ -11,7 +11,7 @@ import { RULES, networkWords } from "../words.js";
 /** @param {Health} health */
 export function networkNote(health) {
   const { tone, name, meaning } = networkWords(health);
-  return note(tone, `This gateway's network: ${name}.`, meaning);
+  return note(tone, `${name}.`, meaning);
 }
 
 const refusalNote = () =>
@@ -36,7 +36,7 @@ export async function guidePage(health) {
     networkNote(health),
     card("1. Get a tab", null,
       say(health.standIn
-        ? "`tab dev` has opened one, and printed a seller's URL. Set `SELLER_URL` to that. For another tab, the operator runs:"
+        ? "`tab dev` has opened one, and printed a URL to buy from, which ends in `/feed/…`. Set `SELLER_URL` to that. For another tab, the operator runs:"
         : "The operator opens it for the Hedera account that takes the agent's payouts. Put the token that this prints in `TAB_TOKEN`."),
       snippet("tab tabs open ACCOUNT --allow SELLER")),
     card("2. Spend", null,

@@ -8,7 +8,7 @@ import { chart } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { duration, figure, plural, signedDollars } from "../shared/format.js";
 import { card, code, facts, small, stats, table } from "../shared/parts.js";
-import { countdown, micro, millis, usd } from "../values.js";
+import { countdown, micro, millis, time, usd } from "../values.js";
 import { ROWS_A_PAGE } from "./paging.js";
 import { noReceipts, readReceipts, receiptTable } from "./receipts.js";
 import { position } from "./standing.js";
@@ -19,14 +19,14 @@ const LATEST_RECEIPTS = 5;
 const SELLERS_NAMED = 3;
 
 /** @type {(tab: Tab, health: Health) => import("../shared/dom.js").Child} */
-function sellers({ sellers: term, starter, allowlist }, health) {
+function sellers({ sellers: term, starter, allowance, allowlist }, health) {
   if (term === "any") return "Any";
-  if (term === "starter" && !starter) return "Any on Hedera";
+  if (term === "starter" && !starter) return allowlist.some((seller) => seller.startsWith("0x")) ? "Any on Hedera, and those listed" : "Any on Hedera";
   const unnamed = allowlist.length - SELLERS_NAMED;
   return [
     allowlist.length ? allowlist.slice(0, SELLERS_NAMED).map((seller, index) => [index > 0 && ", ", accountLink(health, seller)]) : "None is listed",
     unnamed > 0 && ` and ${figure(unnamed)} more`,
-    term === "starter" && small("until it graduates"),
+    term === "starter" && !allowance && small("until it graduates"),
   ];
 }
 
@@ -37,9 +37,10 @@ const terms = (tab, health) =>
       ["Per call", `up to ${usd(tab.perCallCap)}`],
       ["Per window", `up to ${usd(tab.windowCap)}`],
       ["Sellers", sellers(tab, health)],
-      ["Floor", usd(tab.floor)],
+      tab.allowance ? ["Allowance", `${usd(tab.allowance)} every ${duration((tab.everySeconds ?? 0) * 1000)}`] : ["Floor", usd(tab.floor)],
       micro(tab.keep) > 0n && ["Kept at a settlement", usd(tab.keep)],
-      ["A debt may stand", duration(tab.grace * health.windowSeconds * 1000)],
+      micro(tab.absorbed) !== 0n && ["Absorbed by the house", usd(tab.absorbed)],
+      !tab.allowance && ["A debt may stand", duration(tab.grace * health.windowSeconds * 1000)],
       ["Payouts go to", accountLink(health, tab.tab)]),
     h("div.uaid", null, small("Agent id (HCS-14)"), tab.uaid ? code(tab.uaid) : h("span.soft", null, "The operator has set none.")));
 
@@ -61,13 +62,14 @@ export async function overviewView(tab, health) {
     micro(tab.holds) ? readRows(tab.tab, "holds", { limit: MOST_ROWS }) : undefined,
   ]);
   const open = holds?.rows.filter(({ status }) => status === "pending") ?? [];
-  const owes = micro(tab.balance) < 0n;
+  const owed = tab.debtDueAt ? ["owed, and due ", time(tab.debtDueAt)] : tab.allowance ? "for the house to absorb" : "owed to the house";
   return [
     stats(
       ["Available", usd(tab.available), [position(tab), `under a ceiling of ${usd(tab.ceiling)}`]],
-      ["Balance", signedDollars(micro(tab.balance)), owes ? "owed to the house" : "nothing is owed"],
+      ["Balance", signedDollars(micro(tab.balance)), micro(tab.outstanding) ? owed : "nothing is owed"],
       ["On hold", usd(tab.holds), plural(open.length, "open hold")],
-      ["Window closes in", countdown(millis(tab.windowEndsAt)), `${plural(tab.streak, "clean settlement")} in a row`]),
+      ["Window closes in", countdown(millis(tab.windowEndsAt)),
+        tab.renewsAt ? ["the allowance renews in ", countdown(millis(tab.renewsAt))] : `${plural(tab.streak, "clean settlement")} in a row`]),
     h("div.split", null,
       card("Balance against ceiling", whole ? "The balance may fall as far as the dashed line" : `The last ${figure(MOST_ROWS)} entries`,
         chart("Balance against ceiling", [

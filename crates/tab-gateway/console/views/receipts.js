@@ -3,7 +3,7 @@
 import { readRows } from "../api.js";
 import { spendCommand } from "../commands.js";
 import { menu } from "../frame.js";
-import { accountLink, messageLink, transferLink } from "../links.js";
+import { accountLink, published, transferLink } from "../links.js";
 import { href } from "../routes.js";
 import { h } from "../shared/dom.js";
 import { badge, card, empty, small, snippet, table } from "../shared/parts.js";
@@ -34,8 +34,8 @@ export async function readReceipts(tab, { limit, after, only }) {
   const closed = new Set(booked.map(({ hold }) => hold));
   const showsHolds = !only || only === "debit";
   const unpaid = (showsHolds ? holds.rows : [])
-    .map((hold) => ({ entry: hold, hold, status: statusOf.get(hold.i) ?? "pending" }))
-    .filter(({ hold, status }) => status !== "committed" && !closed.has(hold));
+    .map((hold) => ({ entry: hold, hold, status: statusOf.get(hold.i) }))
+    .filter(({ hold, status }) => status && status !== "committed" && !closed.has(hold));
 
   // Below the end of a list that was cut, rows may be missing.
   const cuts = [...lists, ...(showsHolds ? [holds] : [])].map(({ rows, more }) => (more ? (rows.at(-1)?.i ?? 0) : 0));
@@ -48,7 +48,7 @@ export async function readReceipts(tab, { limit, after, only }) {
 function happening({ entry: { kind, attested, why }, status }) {
   if (status) return status === "pending" ? badge("info", "On hold") : badge("plain", "Lapsed unpaid");
   if (why) return [badge("warn", "Repaired"), small(REPAIRS[why])];
-  if (kind === "credit") return attested ? badge("good", "Earned") : badge("good", "Received");
+  if (kind === "credit") return badge("good", attested ? "Earned" : "Received");
   return badge("plain", "Spent");
 }
 
@@ -58,16 +58,8 @@ export const receiptTable = (receipts, health) =>
     { title: "Time", cell: ({ entry }) => time(entry.ts) },
     { title: "Receipt", cell: happening },
     { title: "With", cell: ({ entry }) => entry.counterparty && accountLink(health, entry.counterparty) },
-    {
-      title: "Held first",
-      kind: "number",
-      cell: ({ hold }) => hold?.amount && h("span.soft", null, usd(hold.amount), h("span.seq", null, messageLink(health, "receipts", hold))),
-    },
-    {
-      title: "Booked",
-      kind: "number",
-      cell: ({ entry, status }) => !status && [h("b", null, change(micro(entry.amount))), h("span.seq", null, messageLink(health, "receipts", entry))],
-    },
+    { title: "Held first", cell: ({ hold }) => hold?.amount && published(health, "receipts", hold, h("span.soft", null, usd(hold.amount))) },
+    { title: "Booked", cell: ({ entry, status }) => !status && published(health, "receipts", entry, h("b", null, change(micro(entry.amount)))) },
     {
       title: "Ledger",
       kind: "number",

@@ -3,7 +3,7 @@
 import { readDescription } from "../api.js";
 import { h } from "../shared/dom.js";
 import { badge, card, code, note, prose, small, table } from "../shared/parts.js";
-import { RULES } from "../words.js";
+import { HOUSE_STOPS, RULES } from "../words.js";
 import { networkNote } from "./guide.js";
 
 /** @import { Child } from "../shared/dom.js" */
@@ -72,6 +72,13 @@ const refusals = () =>
         { title: "Trying again", cell: ([, { retry }]) => (retry ? badge("warn", "Can help") : badge("plain", "Will not help")) },
       ])));
 
+const houseStops = () =>
+  card("When the house says no", "An error with status 503. Nothing is signed",
+    table(Object.entries(HOUSE_STOPS), ([stop]) => ({ "data-key": stop, id: stop, tabindex: -1 }), [
+      { title: "Code", cell: ([stop]) => h("a.rule.warn", { href: `#${stop}` }, stop) },
+      { title: "When", kind: "wide", cell: ([, when]) => prose(when) },
+    ]));
+
 /** @type {(health: import("../api.js").Health) => Promise<import("../main.js").Page>} */
 export async function referencePage(health) {
   if (known?.version !== health.version) known = { version: health.version, description: await readDescription() };
@@ -86,6 +93,7 @@ export async function referencePage(health) {
         h("a", { href: "openapi.json" }, "openapi.json"), ".")),
     networkNote(health),
     refusals(),
+    houseStops(),
     Object.entries(GROUPS).map(([tag, title]) => card(title, null, h("div", null, grouped.get(tag)?.map(routeEntry)))),
     card("Types", null, h("div", null, Object.entries(components.schemas).map(([name, schema]) =>
       entry(name, schema.description, `TYPE-${name.toUpperCase()}`, shapeOf(schema))))));

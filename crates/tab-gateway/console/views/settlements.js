@@ -1,7 +1,7 @@
 // Settlements: many receipts netted into at most one transfer.
 
 import { readRows } from "../api.js";
-import { messageLink, transferLink } from "../links.js";
+import { published, transferLink } from "../links.js";
 import { href } from "../routes.js";
 import { h } from "../shared/dom.js";
 import { dollars, plural, signedDollars } from "../shared/format.js";
@@ -14,10 +14,16 @@ import { ROWS_A_PAGE, pager } from "./paging.js";
 
 const MOST_SLIPS = 48;
 
+/** @param {bigint} amount */
+const absorption = (amount) => amount !== 0n && small(amount > 0n ? `${dollars(amount)} absorbed` : `${dollars(-amount)} back to the house`);
+
 /** @type {(settlement: Settlement, health: Health) => Element} */
-function netting({ ts, receiptCount, credits, debits, interest, net, paid, outstanding, transactionId }, health) {
+function netting({ ts, receiptCount, credits, debits, interest, absorbed, net, paid, outstanding, transactionId }, health) {
   const arrow = () => h("span.sign.arrow", { "aria-hidden": "true" }, "→");
-  const unpaid = micro(outstanding) ? `${usd(outstanding)} stays owed` : "nothing is owed";
+  const unpaid = [
+    micro(absorbed) > 0n && `the house absorbed ${usd(absorbed)}, and `,
+    micro(outstanding) ? `${usd(outstanding)} stays owed` : "nothing is owed",
+  ];
   /** @type {(label: string, amount: string) => Element} */
   const line = (label, amount) => h("div", null, h("dt", null, label), h("dd", null, change(micro(amount))));
   return card(transactionId ? "The latest payout" : "The latest settlement", time(ts),
@@ -45,14 +51,14 @@ export async function settlementsView({ tab, windowEndsAt }, health, route) {
     !route.after && netting(featured, health),
     card("Settlements", null,
       table(rows, ({ i }) => ({ "data-key": i }), [
-        { title: "Time", cell: (row) => [time(row.ts), h("span.seq", null, messageLink(health, "settlements", row))] },
+        { title: "Time", cell: (row) => published(health, "settlements", row, time(row.ts)) },
         { title: "Outcome", cell: ({ outcome }) => badge(...OUTCOMES[outcome]) },
         { title: "Netted", kind: "number", cell: ({ i, receiptCount }) => h("a", { href: href({ tab, view: "receipts", after: String(i) }) }, plural(receiptCount, "receipt")) },
         { title: "Earned", kind: "number", cell: ({ credits }) => usd(credits) },
         { title: "Spent", kind: "number", cell: ({ debits, interest }) => [dollars(-micro(debits)), micro(interest) < 0n && small(`and ${dollars(-micro(interest))} interest`)] },
-        { title: "Still owed", kind: "number", cell: ({ outstanding }) => usd(outstanding) },
+        { title: "Still owed", kind: "number", cell: ({ outstanding, absorbed }) => [usd(outstanding), absorption(micro(absorbed))] },
         { title: "Ramp", kind: "number", cell: ({ rampFromBp: from, rampToBp: to }) => (from === to ? percent(to) : `${percent(from)} → ${percent(to)}`) },
-        { title: "Paid out", kind: "number", cell: ({ paid, transactionId }) => transactionId && [h("b", null, usd(paid)), h("span.seq", null, transferLink(health, transactionId))] },
+        { title: "Paid out", kind: "number", cell: ({ paid, transactionId }) => transactionId && [h("b", null, usd(paid)), " ", h("span.seq", null, transferLink(health, transactionId))] },
       ]),
       pager(route, more && rows.at(-1)?.i)),
   ];

@@ -10,12 +10,14 @@ import { micro } from "../values.js";
 export const tierName = (tier) => (tier === "Unrated" ? tier : `Tier ${tier}`);
 
 /** @param {Tab} tab */
-export const tierBadge = ({ tier }) => badge(tier === "Unrated" ? "plain" : "info", tierName(tier));
-
-/** @param {Tab} tab */
-export function stateBadges({ frozen, defaulted, starter }) {
-  if (frozen || defaulted) return [frozen && badge("bad", "Frozen"), defaulted && badge("bad", "In default")];
-  return starter ? badge("plain", "Starter") : badge("good", "Graduated");
+export function badges({ tier, allowance, frozen, defaulted, starter }) {
+  const standing = starter ? badge("plain", "Starter") : badge("good", "Graduated");
+  return [
+    allowance ? badge("info", "Allowance") : badge(tier === "Unrated" ? "plain" : "info", tierName(tier)),
+    frozen && badge("bad", "Frozen"),
+    defaulted && badge("bad", "In default"),
+    !allowance && !frozen && !defaulted && standing,
+  ];
 }
 
 /** What is owed, what is held and what is left. @param {Tab} tab */

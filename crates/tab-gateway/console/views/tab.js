@@ -5,14 +5,14 @@ import { menu } from "../frame.js";
 import { href } from "../routes.js";
 import { h } from "../shared/dom.js";
 import { note } from "../shared/parts.js";
-import { time, usd } from "../values.js";
+import { usd } from "../values.js";
 import { ceilingView } from "./ceiling.js";
 import { counterpartiesView } from "./counterparties.js";
 import { overviewView } from "./overview.js";
 import { receiptsView } from "./receipts.js";
 import { refusalsView } from "./refusals.js";
 import { settlementsView } from "./settlements.js";
-import { stateBadges, tierBadge } from "./standing.js";
+import { badges } from "./standing.js";
 
 /** @import { Health, Tab } from "../api.js" */
 /** @import { Route } from "../routes.js" */
@@ -29,10 +29,9 @@ const VIEWS = [
 ];
 
 /** @param {Tab} tab */
-const warnings = ({ frozen, defaulted, debtDueAt, outstanding }) => [
+const warnings = ({ frozen, defaulted, outstanding }) => [
   frozen && note("bad", "Frozen.", "Every spend is refused until the operator unfreezes this tab."),
   defaulted && note("bad", "In default.", `A debt fell due unpaid. The ceiling stays at zero until ${usd(outstanding)} is repaid and the tab settles.`),
-  debtDueAt && note("warn", "A debt is carried.", "It falls due on ", time(debtDueAt), ". Earnings and deposits pay it down."),
 ];
 
 /** @type {(account: string, route: Route, health: Health) => Promise<import("../main.js").Page>} */
@@ -41,7 +40,7 @@ export async function tabPage(account, route, health) {
   if (!view) throw new Declined("a tab has no such page");
   const tab = await readTab(account);
   const content = [
-    h("header.heading", null, h("div.row", null, h("h1", null, h("span.soft", null, "Tab "), tab.tab), tierBadge(tab), stateBadges(tab))),
+    h("header.heading", null, h("div.row", null, h("h1", null, h("span.soft", null, "Tab "), tab.tab), badges(tab))),
     h("nav.menu.views", { "aria-label": "This tab" },
       menu(VIEWS.map(([path, label]) => [href({ tab: tab.tab, view: path }), label, path === route.view]))),
     h("div.stack", { "data-key": `${tab.tab}/${route.view}` }, warnings(tab), await view(tab, health, route)),

@@ -9,7 +9,7 @@ import { duration, figure } from "../shared/format.js";
 import { card, code, empty, facts, snippet, stats, table } from "../shared/parts.js";
 import { change, countdown, micro, usd } from "../values.js";
 import { ROWS_A_PAGE, pager } from "./paging.js";
-import { position, stateBadges, tierBadge } from "./standing.js";
+import { badges, position } from "./standing.js";
 
 /** @import { Health, Tab } from "../api.js" */
 
@@ -28,7 +28,7 @@ const finder = () =>
 const tabTable = (tabs) =>
   table(tabs, ({ tab }) => ({ "data-key": tab }), [
     { title: "Tab", cell: ({ tab }) => h("a.name", { href: href({ tab }) }, tab) },
-    { title: "State", cell: (tab) => h("span.row", null, tierBadge(tab), stateBadges(tab)) },
+    { title: "State", cell: (tab) => h("span.row", null, badges(tab)) },
     { title: "Balance", kind: "number", cell: ({ balance }) => change(micro(balance)) },
     { title: "On hold", kind: "number", cell: ({ holds }) => usd(holds) },
     { title: "Available", kind: "number", cell: ({ available }) => usd(available) },
