@@ -1,7 +1,5 @@
 //! Hooks that race, die, or lose their files.
 
-use std::time::Instant;
-
 use crate::*;
 
 fn start_payment(user: &User, micro: u64) -> Child {
@@ -11,15 +9,7 @@ fn start_payment(user: &User, micro: u64) -> Child {
 #[test]
 fn fifty_hooks_at_once_get_exactly_ten_allows_and_leave_one_chain() {
     let user = User::with_cap("5");
-    let pipe = Stdio::piped;
-    let spawn = |_| user.command(BINARY, &["hook"]).stdin(pipe()).stdout(pipe()).stderr(pipe()).spawn().unwrap();
-    let mut hooks: Vec<Child> = (0..50).map(spawn).collect();
-    // Each waits for the end of its input, so they all set off together.
-    let mut inputs: Vec<_> = hooks.iter_mut().map(|hook| hook.stdin.take().unwrap()).collect();
-    inputs.iter_mut().for_each(|input| write!(input, "{}", payment(SELLER, 500_000)).unwrap());
-    drop(inputs);
-
-    let answers: Vec<String> = hooks.into_iter().map(|hook| Ran::of(hook).answer()).collect();
+    let answers = race([&user; 50].into_iter(), &payment(SELLER, 500_000));
     let count = |expected: &str| answers.iter().filter(|answer| *answer == expected).count();
     assert_eq!((count("allow"), count("deny BUDGET_EXCEEDED")), (10, 40));
     let verified = user.ok(&["verify", "--json"]).json();
@@ -30,7 +20,7 @@ fn fifty_hooks_at_once_get_exactly_ten_allows_and_leave_one_chain() {
 #[test]
 fn killed_hooks_never_pass_the_cap_or_wedge_the_next() {
     let user = User::with_cap("0.000060");
-    let (mut allowed, mut killed, mut random) = (0, 0, 402_u32);
+    let (mut allowed, mut killed, mut random) = (0, 0, Seeded(402));
     for _ in 0..100 {
         let started = Instant::now();
         let next = Ran::of(start_payment(&user, 1)).answer();
@@ -40,8 +30,7 @@ fn killed_hooks_never_pass_the_cap_or_wedge_the_next() {
         // The kills fall anywhere within the time that a whole hook has just taken.
         let (life, mut victims) = (started.elapsed(), [(); 2].map(|()| start_payment(&user, 1)));
         for victim in &mut victims {
-            random = random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            std::thread::sleep(life * (random >> 24) / 512);
+            std::thread::sleep(life * random.below(256) as u32 / 512);
             victim.kill().unwrap();
         }
         for ran in victims.map(Ran::of) {

@@ -152,3 +152,21 @@ fn a_call_that_would_loosen_the_guard_gets_an_ask() {
     }
     assert_eq!(user.status()["records"], 1);
 }
+
+#[test]
+fn mangled_input_never_ends_in_a_code_that_lets_the_call_through_unjudged() {
+    let (user, mut random) = (User::with_cap("5"), Seeded(402));
+    let write = call("Write", json!({ "file_path": "~/../.tab/x" }));
+    let samples = [payment(STRANGER, 1), shell("cat 'é' >$HOME/.tab/a; tab guard init"), write];
+    for sample in samples.iter().cycle().take(150) {
+        let mut input: Vec<char> = with(sample.clone(), "hook_event_name", "PreToolUse").to_string().chars().collect();
+        for _ in 0..=random.below(2) {
+            let at = random.below(input.len());
+            input[at] = ['"', '\\', '/', '.', '{', ' ', '9', '\0', 'é'][random.below(9)];
+        }
+        let input = String::from_iter(input);
+        let ran = Ran::of(start(user.command(BINARY, &["hook"]), &input));
+        assert!(ran.answer() != "allow" && !ran.err.contains("crashed"), "{input}: {ran:?}");
+    }
+    assert_eq!(user.ok(&["verify", "--json"]).json()["allowed"], 0);
+}

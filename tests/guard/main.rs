@@ -2,16 +2,21 @@
 #![cfg(test)]
 
 mod crashes;
+mod hedera;
 mod hook;
 mod install;
 mod keeperhub;
 mod mock;
 mod proxy;
+mod shared;
+mod sheet;
+mod webhook;
 
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -65,6 +70,35 @@ fn start(mut command: Command, input: &str) -> Child {
     // A command that takes no input may be gone already.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     child
+}
+
+/// Starts hooks that each wait for the end of their input, so that they all set off together.
+fn race<'a>(users: impl Iterator<Item = &'a User>, call: &Value) -> Vec<String> {
+    let pipe = Stdio::piped;
+    let spawn = |user: &User| user.command(BINARY, &["hook"]).stdin(pipe()).stdout(pipe()).stderr(pipe()).spawn();
+    let mut hooks: Vec<Child> = users.map(|user| spawn(user).unwrap()).collect();
+    let mut inputs: Vec<_> = hooks.iter_mut().map(|hook| hook.stdin.take().unwrap()).collect();
+    inputs.iter_mut().for_each(|input| write!(input, "{call}").unwrap());
+    drop(inputs);
+    hooks.into_iter().map(|hook| Ran::of(hook).answer()).collect()
+}
+
+/// Numbers that are the same in each run.
+struct Seeded(u32);
+
+impl Seeded {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (self.0 >> 8) as usize % bound
+    }
+}
+
+fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "waited in vain until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 impl User {

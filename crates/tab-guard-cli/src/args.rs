@@ -40,15 +40,8 @@ pub(crate) enum Command {
     Pause,
     /// End a pause
     Resume,
-    /// Show the newest records
-    Log {
-        /// How many
-        #[arg(short = 'n', long, default_value_t = 20)]
-        limit: usize,
-        /// Print them as NDJSON
-        #[arg(long)]
-        json: bool,
-    },
+    /// Show the newest records, or export the log
+    Log(Log),
     /// Check the log's chain, decisions and anchors. Exits 0 if sound, 1 if not, 3 if it could not be checked
     Verify(Verify),
     /// Serve a page that shows the log and checks it in the browser, and print its URL
@@ -92,6 +85,9 @@ pub(crate) enum Command {
         #[arg(long, conflicts_with_all = ["port", "upstream"])]
         detach: bool,
     },
+    /// Post each denial, and a budget that reaches 80%, to a URL
+    #[command(subcommand)]
+    Webhook(WebhookAction),
     /// Answer one of Claude Code's hook events, given on standard input
     Hook,
     /// Take the hook and the proxy out of Claude Code's settings. The config and the log stay
@@ -115,6 +111,12 @@ pub(crate) struct Init {
     /// The length of the rolling window, such as 90m or 7d [default: 24h]
     #[arg(long, value_parser = humantime::parse_duration)]
     pub(crate) window: Option<Duration>,
+    /// Share the budget with other machines, at a redis://, rediss:// or postgres:// URL. `file` ends that
+    #[arg(long, value_name = "URL")]
+    pub(crate) store: Option<String>,
+    /// The name that spending is counted under. Guards with one store and one name have one budget [default: default]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) agent: Option<String>,
     /// Route KeeperHub's wallet through the proxy [default: if there is a wallet]
     #[arg(long, conflicts_with = "no_proxy")]
     pub(crate) proxy: bool,
@@ -131,6 +133,37 @@ pub(crate) struct Addresses {
     /// EVM addresses, Hedera accounts or base58 addresses
     #[arg(required = true, value_name = "ADDRESS", value_parser = Payee::parse_typed)]
     pub(crate) addresses: Vec<Payee>,
+}
+
+#[derive(Args)]
+pub(crate) struct Log {
+    /// How many [default: 20, or all with --csv]
+    #[arg(short = 'n', long)]
+    pub(crate) limit: Option<usize>,
+    /// All of them
+    #[arg(long, conflicts_with = "limit")]
+    pub(crate) all: bool,
+    /// Print them as NDJSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Print them as CSV, with amounts in USDC
+    #[arg(long, conflicts_with = "json")]
+    pub(crate) csv: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum WebhookAction {
+    /// Post events to a URL, signed with TAB_WEBHOOK_SECRET, the secret in use, or a new one that it prints
+    Set {
+        /// The receiver
+        url: Url,
+    },
+    /// Post one event of type `test`, and show the answer
+    Test,
+    /// Deliver the events that are waiting. The guard starts this itself, with each event
+    Send,
+    /// Stop posting, and drop the events that are waiting
+    Off,
 }
 
 #[derive(Args)]

@@ -9,7 +9,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use tab_core::Usdc;
-use tab_guard::{AutoAnchor, BudgetPolicy, CounterpartyPolicy, OnUnknown, Payee};
+use tab_guard::{AutoAnchor, BudgetPolicy, CounterpartyPolicy, OnUnknown, Payee, SharedSpendStore, Webhook};
 use url::Url;
 
 use crate::output::{read_if_present, replace};
@@ -18,8 +18,8 @@ use crate::place::Place;
 const VERSION: u32 = 1;
 const LONGEST_WINDOW: Duration = Duration::from_secs(3660 * 24 * 60 * 60);
 
-/// The guard's settings. Only the cap has no default.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The guard's settings. Only the cap has no default. It may hold secrets, so it has no `Debug`.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Config {
     #[serde(default = "version")]
@@ -54,6 +54,22 @@ pub struct Config {
     /// Where the log is anchored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anchor: Option<AnchorConfig>,
+    /// The URL of the Redis or PostgreSQL that counts spending, in place of the ledger file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store: Option<String>,
+    /// Who hears of denials, and of a budget that runs low.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub webhook: Option<WebhookConfig>,
+}
+
+/// The `webhook` key.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WebhookConfig {
+    /// Where events are posted.
+    pub url: Url,
+    /// The key of their signatures.
+    pub secret: String,
 }
 
 /// `"keeperhub"`, `"none"` or `{"command": "…"}`.
@@ -150,6 +166,12 @@ impl ProxyConfig {
     }
 }
 
+impl WebhookConfig {
+    pub(crate) fn open(&self) -> Result<Webhook> {
+        Ok(Webhook::new(self.url.clone(), self.secret.trim())?)
+    }
+}
+
 impl AnchorConfig {
     pub(crate) fn new(place: Place, url: Url) -> Self {
         Self { place, url, keeperhub: None, every_decisions: every_decisions(), every_ms: every_ms() }
@@ -159,9 +181,23 @@ impl AnchorConfig {
 impl Config {
     /// The defaults, under which nobody may be paid yet.
     pub fn new(cap_usd: Usdc) -> Self {
-        let (allow, on_unknown, unpriced, inner, settings, proxy, anchor) = Default::default();
+        let (allow, on_unknown, unpriced, inner, settings, proxy, anchor, store, webhook) = Default::default();
         let (version, agent, window_ms) = (VERSION, agent(), window_ms());
-        Self { version, agent, allow, on_unknown, cap_usd, window_ms, unpriced, inner, settings, proxy, anchor }
+        Self {
+            version,
+            agent,
+            allow,
+            on_unknown,
+            cap_usd,
+            window_ms,
+            unpriced,
+            inner,
+            settings,
+            proxy,
+            anchor,
+            store,
+            webhook,
+        }
     }
 
     /// Reads a config file, if there is one.
@@ -182,6 +218,11 @@ impl Config {
         Duration::from_millis(self.window_ms)
     }
 
+    /// The store that `store` names. Making it opens no connection.
+    pub(crate) fn shared_store(&self) -> Result<Option<SharedSpendStore>> {
+        Ok(self.store.as_deref().map(SharedSpendStore::new).transpose()?)
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let config = serde_json::from_str::<Self>(text);
         let version = match &config {
@@ -196,13 +237,14 @@ impl Config {
         Ok(config)
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let window = self.window_ms;
         ensure!(window > 0 && self.window() <= LONGEST_WINDOW, "windowMs is {window}; use 1 ms to 10 years");
         ensure!((1..=100).contains(&self.agent.len()), "agent must be a name of 1 to 100 bytes");
         let (listed, most) = (self.allow.len(), CounterpartyPolicy::MOST_PAYEES);
         ensure!(listed <= most, "allow has {listed} addresses, over the limit of {most}");
         ensure!(self.proxy.port != Some(0), "proxy.port is 0; give a fixed port, or leave it out");
-        Ok(())
+        self.webhook.as_ref().map(WebhookConfig::open).transpose()?;
+        self.shared_store().map(drop)
     }
 }

@@ -2,14 +2,18 @@
 
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
-use tab_guard::{BudgetPolicy, CommandHook, CounterpartyPolicy, FileRecorder, FileSpendStore, Guard};
+use tab_guard::{BudgetPolicy, CommandHook, CounterpartyPolicy, FileRecorder, FileSpendStore, Guard, SpendStore};
 
 use crate::config::{Config, Inner};
+use crate::link::API_URL;
+use crate::outbox;
 use crate::output::read_if_present;
 
 /// `~/.tab`, or `TAB_HOME`.
@@ -18,6 +22,8 @@ pub struct Home {
     pub(crate) folder: PathBuf,
     /// What the user types to run the guard's commands.
     pub(crate) program: String,
+    /// The binary that answers to that name. A program that only embeds the guard has none.
+    pub(crate) binary: Option<PathBuf>,
 }
 
 /// A path under the user's home directory.
@@ -39,7 +45,7 @@ impl Home {
             Some(folder) => std::path::absolute(folder)?,
             None => in_user_home(".tab")?,
         };
-        Ok(Self { folder, program: program.to_owned() })
+        Ok(Self { folder, program: program.to_owned(), binary: None })
     }
 
     /// `config.json`.
@@ -66,12 +72,20 @@ impl Home {
 
     pub(crate) fn guard_with_any_log(&self, config: &Config) -> Result<Guard> {
         let list = CounterpartyPolicy::of(config.allow.iter().cloned())?.on_unknown(config.on_unknown);
-        let guard = Guard::new(&config.agent)
+        let mut guard = Guard::new(&config.agent)
             .with_counterparty(list)
-            .with_budget(BudgetPolicy::new(config.cap_usd).window(config.window()).store(Arc::new(self.store())))
+            .with_budget(BudgetPolicy::new(config.cap_usd).window(config.window()).store(self.store(config)?))
             .with_recorder(Arc::new(FileRecorder::new(self.log_path())))
             .paused(self.pause_reason()?.is_some())
             .managed_by(&self.program);
+        if config.webhook.is_some() {
+            let home = self.clone();
+            guard = guard.with_listener(move |event| {
+                if let Err(error) = outbox::post(&home, &event) {
+                    warn!("The webhook may not hear of this: {error:#}");
+                }
+            });
+        }
         Ok(match &config.inner {
             Inner::KeeperHub => guard,
             Inner::None => guard.without_inner(),
@@ -92,8 +106,31 @@ impl Home {
         Ok(FileRecorder::new(self.log_path()))
     }
 
-    pub(crate) fn store(&self) -> FileSpendStore {
-        FileSpendStore::new(self.folder.join("spend.ledger")).backed_by(FileRecorder::new(self.log_path()))
+    /// Only `init` starts a budget on a server, so one that has lost its data is no fresh budget.
+    pub(crate) fn store(&self, config: &Config) -> Result<Arc<dyn SpendStore>> {
+        let ledger = || FileSpendStore::new(self.folder.join("spend.ledger"));
+        Ok(match config.shared_store()? {
+            Some(shared) => Arc::new(shared.must_exist()),
+            None => Arc::new(ledger().backed_by(FileRecorder::new(self.log_path()))),
+        })
+    }
+
+    /// A binary with the guard's commands, and the arguments that lead to them. The last resort is the hook's copy.
+    pub(crate) fn invocation(&self) -> (PathBuf, Vec<&str>) {
+        match (&self.binary, self.folder.join("bin/keeperhub-tab")) {
+            (Some(own), _) => (own.clone(), self.program.split(' ').skip(1).collect()),
+            (None, copy) if copy.exists() => (copy, Vec::new()),
+            (None, _) => (self.folder.join("bin/tab"), vec!["guard"]),
+        }
+    }
+
+    /// Starts one of this guard's commands, silent and free to outlive this process.
+    pub(crate) fn detach(&self, arguments: &[&str]) -> Result<Child> {
+        let (binary, lead) = self.invocation();
+        let mut command = Command::new(&binary);
+        command.args(lead).args(arguments).arg("--home").arg(&self.folder).env_remove(API_URL).current_dir("/");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        command.spawn().with_context(|| format!("cannot run {}", binary.display()))
     }
 
     /// Keeps two commands from changing the config, or counting one call, at once.

@@ -20,6 +20,7 @@ pub mod config;
 pub mod home;
 mod hook;
 mod link;
+mod outbox;
 mod output;
 mod page;
 mod place;
@@ -27,6 +28,8 @@ pub mod settings;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+
+use home::Home;
 
 /// The command that is running.
 pub struct Program<'a> {
@@ -47,15 +50,14 @@ impl Program<'_> {
     /// Runs a command, like [`run`].
     pub fn run(&self, args: impl IntoIterator<Item = OsString>) -> u8 {
         match args.into_iter().collect::<Vec<_>>().as_slice() {
-            [hook] if hook == "hook" => hook::run(self.name, None),
-            [hook, flag, home] if hook == "hook" && flag == "--home" => hook::run(self.name, Some(home.into())),
+            [hook] if hook == "hook" => hook::run(self, None),
+            [hook, flag, home] if hook == "hook" && flag == "--home" => hook::run(self, Some(home.into())),
             args => commands::run(self, args),
         }
     }
 
-    /// The binary, and the arguments that lead to the guard's commands in it.
-    fn invocation(&self) -> std::io::Result<(PathBuf, Vec<&str>)> {
-        let binary = self.binary.clone().map_or_else(std::env::current_exe, Ok)?;
-        Ok((binary, self.name.split(' ').skip(1).collect()))
+    fn home(&self, given: Option<PathBuf>) -> anyhow::Result<Home> {
+        let binary = self.binary.clone().or_else(|| std::env::current_exe().ok());
+        Ok(Home { binary, ..Home::find(self.name, given)? })
     }
 }

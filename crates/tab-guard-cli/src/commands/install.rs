@@ -7,14 +7,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use pollster::block_on;
+use tab_core::Usdc;
 use tab_core::host::Entropy;
-use tab_guard::Hash;
+use tab_guard::{Hash, SpendStore};
 use tab_x402::system::System;
 
 use super::child::output_of;
 use super::policy::add_payees;
-use super::status::budget_in_words;
-use crate::Program;
+use super::status::{budget_in_words, dollars};
 use crate::args::Init;
 use crate::config::{Config, millis};
 use crate::home::{Home, in_user_home, variable};
@@ -30,7 +30,7 @@ pub(super) fn settings_path(config: Option<&Config>) -> Result<PathBuf> {
     config.and_then(|config| config.settings.clone()).map_or_else(|| in_user_home(".claude/settings.json"), Ok)
 }
 
-pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()> {
+pub(super) fn init(home: &Home, args: Init) -> Result<()> {
     let needs_cap = || format!("the first run needs a cap, as in `{} init ADDRESS --cap=5`", home.program);
     let load = || Config::load(&home.config_path())?.or(args.cap.map(Config::new)).with_context(needs_cap);
     load()?;
@@ -43,7 +43,7 @@ pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()>
     }
 
     // Everything is worked out before anything is written, and the settings come last.
-    let (path, hook) = (settings_path(Some(&config))?, HookBinary::choose(program, home)?);
+    let (path, hook) = (settings_path(Some(&config))?, HookBinary::choose(home));
     let mut settings = Settings::load(&path)?;
     settings.register_hook(&hook.command(home, "hook")?, blocks)?;
     let proxied = config.proxy.enabled.unwrap_or(in_user_home(".keeperhub/wallet.json")?.exists());
@@ -53,10 +53,14 @@ pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()>
     } else {
         settings.remove_proxy(config.proxy.upstream.as_ref())?;
     }
+    let shared = config.shared_store()?;
+    if let Some(shared) = &shared {
+        // This starts the budget there, and shows that the server can be used.
+        block_on(shared.spent(&config.agent, config.window()))?;
+    }
     config.save(&home.config_path())?;
     block_on(home.guard_with_any_log(&config)?.record_policy())?;
-    // This makes the ledger, so that the first payment does not have to.
-    block_on(tab_guard::SpendStore::spent(&home.store(), &config.agent, config.window()))?;
+    let spent = catch_up(home, &config)?;
     hook.install()?;
     settings.save()?;
 
@@ -65,6 +69,9 @@ pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()>
         0 => say!("The allowlist is empty, so every payment is refused. Run `{} allow ADDRESS`.", home.program),
         _ => config.allow.iter().try_for_each(|payee| say!("  may pay {payee}")),
     }?;
+    if let Some(shared) = shared {
+        say!("The budget is that of {:?} at {shared}, where {} is spent.", config.agent, dollars(spent))?;
+    }
     say!("The hook is registered in {}. Restart Claude Code to load it.", path.display())?;
     if let Some(port) = config.proxy.port.filter(|_| proxied) {
         say!("Each session starts the proxy for KeeperHub's wallet, at {}.", Link::on_port(port).url())?;
@@ -80,17 +87,34 @@ pub(super) fn init(program: &Program<'_>, home: &Home, args: Init) -> Result<()>
     Ok(())
 }
 
+/// Tells a store that is new to this guard, or has lost its data, what the log knows. Gives what it then holds.
+fn catch_up(home: &Home, config: &Config) -> Result<Usdc> {
+    let (store, agent, window) = (home.store(config)?, &config.agent, config.window());
+    let logged = home.recorder()?.spent(agent, window)?;
+    let stored = block_on(store.spent(agent, window))?;
+    if logged > stored {
+        block_on(store.reserve(agent, logged.saturating_sub(stored), window, Usdc::from_micro(i64::MAX)))?;
+    }
+    Ok(logged.max(stored))
+}
+
 fn apply(config: &mut Config, args: &Init) -> Result<()> {
     add_payees(config, &args.addresses);
     config.cap_usd = args.cap.unwrap_or(config.cap_usd);
     config.window_ms = args.window.map_or(config.window_ms, millis);
+    if let Some(agent) = &args.agent {
+        agent.trim().clone_into(&mut config.agent);
+    }
+    if let Some(store) = args.store.as_deref().map(str::trim) {
+        config.store = (!store.eq_ignore_ascii_case("file")).then(|| store.to_owned());
+    }
     if args.proxy || args.no_proxy {
         config.proxy.enabled = Some(args.proxy);
     }
     if let Some(settings) = &args.settings {
         config.settings = Some(std::path::absolute(settings)?);
     }
-    Ok(())
+    config.check()
 }
 
 fn claude_version() -> Option<[u32; 3]> {
@@ -127,15 +151,15 @@ struct HookBinary {
 
 impl HookBinary {
     /// `tab` is the larger of the two binaries and starts more slowly, so it stands in only if the other is not there.
-    fn choose(program: &Program<'_>, home: &Home) -> Result<Self> {
-        let (own, lead) = program.invocation().context("cannot find this program's own file")?;
+    fn choose(home: &Home) -> Self {
+        let (own, lead) = home.invocation();
         let sibling = own.with_file_name(HOOK_BINARY);
         let (source, name, lead) = match lead.as_slice() {
             [] => (own, HOOK_BINARY, String::new()),
             _ if is_this_version(&sibling) => (sibling, HOOK_BINARY, String::new()),
             lead => (own, "tab", format!(" {}", lead.join(" "))),
         };
-        Ok(Self { source, copy: home.folder.join("bin").join(name), lead })
+        Self { source, copy: home.folder.join("bin").join(name), lead }
     }
 
     fn command(&self, home: &Home, arguments: &str) -> Result<String> {

@@ -3,32 +3,62 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
-use tab_guard::{Kind, Record, Terms, Verdict, format_usd};
+use tab_guard::{FileRecorder, Kind, Record, Terms, Verdict, format_usd};
 
+use super::sheet;
 use super::status::window_in_words;
+use crate::args::Log;
 use crate::home::Home;
 use crate::output;
 
 /// The end of the year 9999, past which a date cannot be written.
 const LATEST: u64 = 253_402_300_799_000;
 
-pub(super) fn run(home: &Home, limit: usize, json: bool) -> Result<()> {
+pub(super) fn run(home: &Home, args: &Log) -> Result<()> {
     home.config()?;
+    let (log, limit) = (home.recorder()?, args.limit.or((!args.all && !args.csv).then_some(20)));
+    if args.csv {
+        let mut rows = csv::Writer::from_writer(std::io::stdout());
+        rows.write_record(sheet::COLUMNS)?;
+        each(&log, limit, |record| Ok(rows.write_record(sheet::row(record)).map_err(io_error)?))?;
+        return Ok(rows.flush()?);
+    }
+    if args.json {
+        return each(&log, limit, output::json);
+    }
+    // A line break in a tool's name must not pass for another record.
+    let line = |record: &Record| describe(record).replace('\n', "\\n");
+    each(&log, limit, |record| Ok(say!("{:>5}  {}  {}", record.seq, time(record), line(record).trim_end())?))
+}
+
+/// Shows the newest `limit` records, or all of them, oldest first.
+fn each(log: &FileRecorder, limit: Option<usize>, mut show: impl FnMut(&Record) -> Result<()>) -> Result<()> {
+    let Some(limit) = limit else {
+        let mut shown = Ok(());
+        log.read(|record| {
+            shown = show(&record);
+            shown.is_ok()
+        })?;
+        return shown;
+    };
     let mut records = Vec::new();
-    home.recorder()?.read_back(|record| {
+    log.read_back(|record| {
         records.push(record);
         records.len() < limit
     })?;
-    for record in records.iter().take(limit).rev() {
-        if json {
-            output::json(record)?;
-        } else {
-            let at = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(record.at.min(LATEST)));
-            // A line break in a tool's name must not pass for another record.
-            say!("{:>5}  {at}  {}", record.seq, describe(record).replace('\n', "\\n").trim_end())?;
-        }
+    records.iter().take(limit).rev().try_for_each(show)
+}
+
+/// Keeps a closed pipe recognisable as one.
+fn io_error(error: csv::Error) -> std::io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => std::io::Error::new(cause.kind(), error),
+        _ => error.into(),
     }
-    Ok(())
+}
+
+pub(super) fn time(record: &Record) -> humantime::Rfc3339Timestamp {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(record.at.min(LATEST)))
 }
 
 fn describe(record: &Record) -> String {
@@ -51,7 +81,7 @@ fn describe(record: &Record) -> String {
     format!("{label:<8} {amount:>9} to {payee}  {note}")
 }
 
-fn describe_terms(terms: &Terms) -> String {
+pub(super) fn describe_terms(terms: &Terms) -> String {
     let budget = terms.cap.as_ref().zip(terms.window_ms);
     let parts = [
         budget.map(|(cap, window)| format!("{} in any {}", format_usd(cap), window_in_words(window))),

@@ -8,9 +8,11 @@ mod keys;
 mod log;
 mod policy;
 mod proxy;
+mod sheet;
 mod status;
 mod ui;
 mod verify;
+mod webhook;
 
 use std::ffi::OsString;
 use std::io;
@@ -20,7 +22,6 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::Program;
 use crate::args::{Cli, Command};
-use crate::home::Home;
 
 pub(crate) fn run(program: &Program<'_>, args: &[OsString]) -> u8 {
     let matches = Cli::command().bin_name(program.name).no_binary_name(true).try_get_matches_from(args);
@@ -38,24 +39,25 @@ pub(crate) fn run(program: &Program<'_>, args: &[OsString]) -> u8 {
 }
 
 fn dispatch(program: &Program<'_>, cli: Cli) -> Result<u8> {
-    let home = || Home::find(program.name, cli.home.clone());
+    let home = || program.home(cli.home.clone());
     match cli.command {
-        Command::Hook => return Ok(crate::hook::run(program.name, cli.home)),
+        Command::Hook => return Ok(crate::hook::run(program, cli.home)),
         Command::Verify(args) => return verify::run(home(), &args),
         Command::Fetch(args) => return block_on(fetch::run(&home()?, args)),
         Command::Run { upstream, command } => return block_on(proxy::around(&home()?, upstream, &command)),
-        Command::Init(args) => install::init(program, &home()?, args),
+        Command::Init(args) => install::init(&home()?, args),
         Command::Uninstall => install::uninstall(&home()?),
         Command::Allow(args) => policy::allow(&home()?, &args.addresses),
         Command::Revoke(args) => policy::revoke(&home()?, &args.addresses),
         Command::Pause => policy::pause(&home()?),
         Command::Resume => policy::resume(&home()?),
         Command::Status { json } => status::run(&home()?, json),
-        Command::Log { limit, json } => log::run(&home()?, limit, json),
+        Command::Log(args) => log::run(&home()?, &args),
+        Command::Webhook(action) => webhook::run(&home()?, action),
         Command::Ui { save: Some(file), .. } => ui::save(&file),
         Command::Ui { port, .. } => block_on(ui::serve(home()?, port.unwrap_or(0))),
         Command::Anchor { watch, setup } => block_on(anchor::run(&home()?, setup, watch)),
-        Command::Proxy { detach: true, .. } => proxy::detach(program, &home()?),
+        Command::Proxy { detach: true, .. } => proxy::detach(&home()?),
         Command::Proxy { port, upstream, .. } => block_on(proxy::alone(&home()?, port, upstream)),
     }
     .map(|()| 0)

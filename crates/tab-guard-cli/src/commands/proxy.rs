@@ -1,8 +1,8 @@
 //! `proxy` and `run`.
 
 use std::ffi::OsString;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use tab_guard::Proxy;
@@ -11,7 +11,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
 use super::child::wait_for;
-use crate::Program;
 use crate::config::Config;
 use crate::home::Home;
 use crate::link::{API_URL, Link, keeperhub_api};
@@ -53,17 +52,13 @@ pub(super) async fn around(home: &Home, upstream: Option<Url>, command: &[OsStri
 }
 
 /// What a SessionStart hook prints goes to the model, so this prints nothing unless it fails.
-pub(super) fn detach(program: &Program<'_>, home: &Home) -> Result<()> {
+pub(super) fn detach(home: &Home) -> Result<()> {
     let unset = || format!("the proxy has no port; run `{} init --proxy`", home.program);
     let link = Link::on_port(home.config()?.proxy.port.with_context(unset)?);
     if link.upstream(home).is_some() {
         return Ok(());
     }
-    let (binary, lead) = program.invocation()?;
-    let mut command = Command::new(binary);
-    command.args(lead).args(["proxy", "--home"]).arg(&home.folder).env_remove(API_URL).current_dir("/");
-    let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+    let mut child = home.detach(&["proxy"])?;
     // If two sessions start at once, one proxy loses the port and the other answers.
     wait_for(|| (link.upstream(home).is_some() || !matches!(child.try_wait(), Ok(None))).then_some(()));
     let program = &home.program;

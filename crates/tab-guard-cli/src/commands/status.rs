@@ -7,13 +7,14 @@ use pollster::block_on;
 use serde::Serialize;
 use serde_json::json;
 use tab_core::Usdc;
-use tab_guard::{Hash, Payee, Recorder, SpendStore, format_usd, reason};
+use tab_guard::{Hash, Payee, Recorder, format_usd, reason};
 
 use super::child::output_of;
 use super::install::settings_path;
 use crate::config::Config;
 use crate::home::Home;
 use crate::link::Link;
+use crate::outbox::Outbox;
 use crate::output;
 use crate::place::Place;
 use crate::settings::Settings;
@@ -35,6 +36,15 @@ struct Status<'a> {
     anchors: Option<Place>,
     hook: Hook,
     proxy: Option<Proxy>,
+    store: Option<String>,
+    webhook: Option<Webhook>,
+}
+
+#[derive(Serialize)]
+struct Webhook {
+    /// The rest of its URL may be a secret.
+    origin: String,
+    waiting: usize,
 }
 
 #[derive(Serialize)]
@@ -68,10 +78,11 @@ pub(super) fn budget_in_words(config: &Config) -> String {
 pub(super) fn run(home: &Home, json: bool) -> Result<()> {
     let (config, log) = (home.config()?, home.recorder()?);
     let head = block_on(log.head())?;
-    let stored = block_on(home.store().spent(&config.agent, config.window()))?;
+    let stored = block_on(home.store(&config)?.spent(&config.agent, config.window()))?;
     let spent = stored.max(log.spent(&config.agent, config.window())?);
     let (settings, pause_reason) = (Settings::load(&settings_path(Some(&config))?), home.pause_reason()?);
     let proxy = config.proxy.port.filter(|_| settings.as_ref().is_ok_and(Settings::starts_proxy)).map(Link::on_port);
+    let waiting = Outbox::of(home).waiting()?.len();
     let status = Status {
         agent: &config.agent,
         cap: config.cap_usd,
@@ -87,6 +98,8 @@ pub(super) fn run(home: &Home, json: bool) -> Result<()> {
         anchors: config.anchor.as_ref().map(|anchor| anchor.place),
         hook: try_hook(home, settings),
         proxy: proxy.map(|link| Proxy { url: link.url(), running: link.upstream(home).is_some() }),
+        store: config.shared_store()?.map(|store| store.to_string()),
+        webhook: config.webhook.as_ref().map(|to| Webhook { origin: to.url.origin().ascii_serialization(), waiting }),
     };
     if json { output::json(&status) } else { Ok(print(home, &status)?) }
 }
@@ -117,6 +130,9 @@ fn print(home: &Home, status: &Status<'_>) -> std::io::Result<()> {
     say!("cap        {} USDC in any {}", status.cap, window_in_words(status.window_ms))?;
     say!("spent      {}", status.spent)?;
     say!("remaining  {}", status.remaining)?;
+    if let Some(store) = &status.store {
+        say!("store      {store}, as {:?}", status.agent)?;
+    }
     if status.allow.is_empty() {
         say!("allow      nobody, so every payment is refused; run `{program} allow ADDRESS`")?;
     }
@@ -130,6 +146,13 @@ fn print(home: &Home, status: &Status<'_>) -> std::io::Result<()> {
     if let Some(Proxy { url, running }) = &status.proxy {
         say!("proxy      {url}, {}", if *running { "running" } else { "not running; a session starts it" })?;
     }
+    match &status.webhook {
+        Some(Webhook { origin, waiting: 0 }) => say!("webhook    {origin}"),
+        Some(Webhook { origin, waiting }) => {
+            say!("webhook    {origin}, with {waiting} waiting; `{program} webhook test` tries the receiver")
+        }
+        None => Ok(()),
+    }?;
     match &status.hook.problem {
         None => say!("hook       registered, and runs"),
         Some(problem) => say!("hook       NOT RUNNING: {problem}"),

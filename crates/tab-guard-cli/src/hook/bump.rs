@@ -9,7 +9,7 @@ use tab_guard::ToolCall;
 
 use crate::home::{Home, in_user_home};
 
-const LOOSENING: [&str; 6] = ["allow", "init", "resume", "uninstall", "deploy", "use"];
+const LOOSENING: [&str; 8] = ["allow", "init", "resume", "uninstall", "deploy", "use", "set", "off"];
 const READERS: [&str; 12] = ["cat", "head", "tail", "less", "grep", "jq", "ls", "wc", "stat", "du", "diff", "echo"];
 /// Beside the guard's own folder, these decide whether it runs and what it lets through.
 const RULE_FILES: [&str; 2] = [".claude/settings.json", ".keeperhub/safety.json"];

@@ -19,7 +19,7 @@ use tab_guard::{Decision, Mode, OnUnknown, PaymentIntent, ToolCall, Verdict, rea
 
 use crate::home::Home;
 use crate::link::Link;
-use crate::output;
+use crate::{Program, output};
 
 const BLOCK: u8 = 2;
 const MOST_INPUT: usize = 64 << 20;
@@ -36,9 +36,9 @@ struct Event<'a> {
     tool_response: Option<&'a RawValue>,
 }
 
-pub(crate) fn run(program: &str, home: Option<PathBuf>) -> u8 {
+pub(crate) fn run(program: &Program<'_>, home: Option<PathBuf>) -> u8 {
     std::panic::set_hook(Box::new(|panic| give_up(&format!("the hook crashed: {panic}"))));
-    answer(&|| Home::find(program, home.clone())).unwrap_or_else(|error| failed(&format!("{error:#}")))
+    answer(&|| program.home(home.clone())).unwrap_or_else(|error| failed(&format!("{error:#}")))
 }
 
 fn answer(home: &dyn Fn() -> Result<Home>) -> Result<u8> {

@@ -4,6 +4,7 @@
 mod anchors;
 mod decisions;
 mod log;
+mod mangled;
 mod signer;
 mod stores;
 mod suite;

@@ -1,0 +1,60 @@
+//! The log's records as rows for a spreadsheet.
+
+use tab_core::Units;
+use tab_core::text::printable;
+use tab_guard::{Kind, Record};
+
+use super::log::{describe_terms, time};
+
+pub(super) const COLUMNS: [&str; 19] = [
+    "seq", "time", "kind", "agent", "decision", "reason", "by", "payTo", "amount", "counted", "spent", "network",
+    "asset", "host", "tool", "call", "of", "note", "hash",
+];
+
+pub(super) fn row(record: &Record) -> [String; COLUMNS.len()] {
+    let text = |field: &Option<String>| cell(field.as_deref().unwrap_or_default());
+    let amount = record.amount.as_ref().map(usdc).unwrap_or_default();
+    let counted = match record.kind {
+        Kind::Release => format!("-{amount}"),
+        _ => record.adds().map(|_| amount.clone()).unwrap_or_default(),
+    };
+    [
+        record.seq.to_string(),
+        time(record).to_string(),
+        word(&record.kind),
+        cell(&record.agent),
+        word(&record.decision),
+        text(&record.reason),
+        word(&record.by),
+        word(&record.pay_to),
+        amount,
+        counted,
+        record.spent.as_ref().map(usdc).unwrap_or_default(),
+        text(&record.network),
+        text(&record.asset),
+        text(&record.host),
+        text(&record.tool),
+        text(&record.call),
+        record.of.map(|of| of.to_string()).unwrap_or_default(),
+        text(&record.policy.as_deref().map(describe_terms).or(record.tx_hash.clone())),
+        record.hash.to_string(),
+    ]
+}
+
+/// A value of the guard's own, spelt as it is in the log.
+fn word(value: &impl serde::Serialize) -> String {
+    serde_json::to_value(value).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// A refused amount may be too large for a `Usdc`.
+fn usdc(micro: &Units) -> String {
+    let mut digits = format!("{:0>7}", micro.to_string());
+    digits.insert(digits.len() - 6, '.');
+    digits
+}
+
+/// Other people's text, which a spreadsheet must not run.
+fn cell(text: &str) -> String {
+    let text = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+}
