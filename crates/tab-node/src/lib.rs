@@ -1,7 +1,7 @@
 //! The guard's binding to Node. This crate is internal: `packages/keeperhub-tab` is its only caller.
 //!
 //! Values cross as JSON text, and amounts as strings of digits. Whatever waits is a [`job::Job`] that JavaScript
-//! drives, so the binding starts no thread and holds no JavaScript value. Each part of a guard, Tab's own stores
+//! drives, so the binding needs no runtime and holds no JavaScript value. Each part of a guard, Tab's own stores
 //! and recorders included, is reached through JavaScript, so a user can wrap or replace any of them.
 
 pub mod anchor;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use napi_derive::napi;
-use tab_guard::{FileRecorder, FileSpendStore, MemorySpendStore, Result, SpendStore, Usdc};
+use tab_guard::{FileRecorder, FileSpendStore, MemorySpendStore, Result, SharedSpendStore, SpendStore, Usdc};
 
 use crate::job::Job;
-use crate::json::{digits, usdc};
+use crate::json::{digits, thrown, usdc};
 
 fn amount(micro: &str) -> Result<Usdc> {
     usdc(&micro.parse()?)
@@ -37,6 +37,13 @@ impl Store {
     pub fn file(path: String, log: Option<String>) -> Self {
         let store = log.map(FileRecorder::new).into_iter().fold(FileSpendStore::new(path), FileSpendStore::backed_by);
         Self { store: Arc::new(store), blocks: true }
+    }
+
+    /// The store on the server at `url`.
+    #[napi(factory, catch_unwind)]
+    pub fn shared(url: String, must_exist: bool) -> napi::Result<Self> {
+        let store = SharedSpendStore::new(&url).map_err(thrown)?;
+        Ok(Self { store: Arc::new(if must_exist { store.must_exist() } else { store }), blocks: true })
     }
 
     /// Counts an amount if it fits.

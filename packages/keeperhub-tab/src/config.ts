@@ -26,6 +26,10 @@ export interface Config {
   proxy?: { enabled?: boolean; port?: number; upstream?: string };
   /** Where the log is anchored, as `keeperhub-tab anchor` set it up. */
   anchor?: { place: string; url: string; keeperhub?: string; everyDecisions?: number; everyMs?: number };
+  /** The URL of the Redis or PostgreSQL that counts spending, in place of the ledger file. */
+  store?: string;
+  /** Who hears of denials, and of a budget that runs low. */
+  webhook?: { url: string; secret: string };
 }
 
 /** The config before anything is set. Its list is empty and its cap is 0, so nothing may be paid. */

@@ -11,7 +11,7 @@ export {
   PaymentRefused,
   type PaymentSigner,
 } from "./signer.js";
-export { FileSpendStore, MemorySpendStore } from "./stores.js";
+export { FileSpendStore, MemorySpendStore, SharedSpendStore } from "./stores.js";
 export { createTab, type Tab, type TabOptions } from "./tab.js";
 export type {
   AnchorSink,

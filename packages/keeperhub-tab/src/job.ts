@@ -46,11 +46,11 @@ export async function run<T>(job: Job<T>, callbacks: Callbacks = {}, stop?: Abor
   }
 }
 
-/** A little under the 5 s that the addon waits for a lock. */
+/** A little under the 5 s that the addon waits for a lock or a server. */
 const STUCK_MS = 4_000;
 
 /**
- * Runs one file's jobs in turn, so that they take one thread of Node's pool and do not fight over the lock.
+ * Runs one store's or recorder's jobs in turn, so that they take one thread of Node's pool and do not fight over a lock.
  * When one fails after a long wait, those behind it fail with it rather than each waiting as long.
  */
 export class Queue {

@@ -51,7 +51,11 @@ interface Addon {
   Kept: new () => Kept;
   Terms: new (terms: string) => object;
   Policy: Record<"counterparty" | "budget", (options: string) => NativePolicy>;
-  Store: { memory(): NativeStore; file(path: string, log?: string): NativeStore };
+  Store: {
+    memory(): NativeStore;
+    file(path: string, log?: string): NativeStore;
+    shared(url: string, mustExist: boolean): NativeStore;
+  };
   Recorder: { memory(): NativeRecorder; console(): NativeRecorder; file(path: string): NativeRecorder };
   anchorAlways(everyDecisions?: number, everyMs?: number): Job<never>;
   anchorNow(): Job<TabRecord | null>;

@@ -56,6 +56,21 @@ export class FileSpendStore extends OwnStore {
   }
 }
 
+/** Counts spending in Redis or PostgreSQL, for guards on several machines. While it is unreachable, payments are denied. */
+export class SharedSpendStore extends OwnStore {
+  /**
+   * @param url A `redis://`, `rediss://` or `postgres://` URL. It connects when first used, and keeps no process alive.
+   * @param options With `mustExist`, an agent that the server does not know is denied rather than given a fresh budget.
+   * Set it once the budget is started, so that a server that loses its data frees nothing.
+   */
+  constructor(url: string | URL, options: { mustExist?: boolean } = {}) {
+    checkOptions("SharedSpendStore's options", options, ["mustExist"]);
+    const { mustExist = false } = options;
+    check(typeof mustExist === "boolean", "mustExist", "true or false", mustExist);
+    super(native.Store.shared(String(url), mustExist));
+  }
+}
+
 /** The store that `budget.store` stands for. */
 export function toStore(store: SpendStore = new MemorySpendStore()): SpendStore {
   checkMethods("budget.store", store, ["reserve", "spent", "release"]);

@@ -9,8 +9,8 @@ import {
 } from "./support.mjs";
 
 const VALUES = `createTab createGovernedSigner PaymentRefused CounterpartyPolicy BudgetPolicy ChainedRecorder ConsoleRecorder
-  FileRecorder rewriteLog verifyLog MemorySpendStore FileSpendStore AutoAnchor hashRecord canonical GENESIS extractIntent
-  usdToMicro formatUsd registerHook loadConfig saveConfig configPath DEFAULT_CONFIG runCli`.split(/\s+/);
+  FileRecorder rewriteLog verifyLog MemorySpendStore FileSpendStore SharedSpendStore AutoAnchor hashRecord canonical
+  GENESIS extractIntent usdToMicro formatUsd registerHook loadConfig saveConfig configPath DEFAULT_CONFIG runCli`.split(/\s+/);
 const TYPES = "Decision Policy Recorder SpendStore TabRecord PaymentIntent AnchorSink".split(" ");
 
 const npm = (cwd, ...args) => succeed("npm", ["--offline", "--no-update-notifier", ...args], { cwd, env: { PATH: process.env.PATH } });
@@ -45,8 +45,9 @@ async function runExamples(page, folder, env) {
     for (const kind of ["mjs", "cjs"]) {
       const file = `example${index}.${kind}`;
       writeFileSync(join(folder, file), example[kind]);
-      assert.equal(await succeed(process.execPath, [file], { cwd: folder, env: { ...env, HOME: newFolder() } }), example.prints);
       files.push(file);
+      if (example.mjs.includes("STORE_URL") && !env.STORE_URL) continue;
+      assert.equal(await succeed(process.execPath, [file], { cwd: folder, env: { ...env, HOME: newFolder() } }), example.prints);
     }
   }
   await typeCheck(folder, files);
@@ -67,7 +68,9 @@ test("the README's example runs and type-checks, by import and by require", () =
 test("so do the manual's, with the wallet installed", async (t) => {
   const folder = copyOfProject();
   installWallet(folder);
-  await runExamples("../../docs/guard-node.md", folder, { SELLER_URL: (await sellFor(t, offer(10_000))).url });
+  const env = { SELLER_URL: (await sellFor(t, offer(10_000))).url, STORE_URL: process.env.TAB_TEST_REDIS };
+  if (!env.STORE_URL) t.diagnostic("without TAB_TEST_REDIS, the shared store's example is only type-checked");
+  await runExamples("../../docs/guard-node.md", folder, env);
 });
 
 test("import and require give the same exports, and the types refuse a misuse under both", async () => {
