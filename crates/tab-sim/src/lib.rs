@@ -1,1 +1,30 @@
-//! The fault simulator and its auditor. Internal to Tab.
+//! Runs real gateways on a virtual clock, among seeded faults, and audits what they did. This crate is internal.
+//!
+//! A [`Rig`] is one small world: a network, gateways on one store, sellers, buyers and agents. [`run`] puts a rig
+//! through the storm that a seed gives. Nothing here has a thread or a socket, so a seed always gives the same run.
+
+mod audit;
+mod diary;
+mod executor;
+mod faults;
+mod link;
+mod machine;
+mod outside;
+mod rig;
+mod store;
+mod storm;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use audit::{Audit, Entry, Failure, Record, Transfer};
+pub use diary::{Conduct, Order, Told};
+pub use executor::World;
+pub use faults::Fault;
+pub use machine::Machine;
+pub use rig::{Rig, Setup};
+pub use storm::{Outcome, run};
+
+/// A panic ends the run, so nobody sees what a poisoned lock holds.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,104 @@
+//! One tab's messages, added up: its holds against its limits, and its settlements against its receipts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Audit, Entry, Record};
+
+const LEAST_PER_CALL_CAP: i64 = 50_000;
+const LEAST_WINDOW_CAP: i64 = 1_000_000;
+const NANOS: i64 = 1_000_000_000;
+
+#[derive(Default)]
+struct Sums<'a> {
+    balance: i64,
+    ceiling: i64,
+    floor: i64,
+    keep: i64,
+    per_call: Option<i64>,
+    per_window: Option<i64>,
+    frozen: bool,
+    /// The holds with no debit or repair yet, by payment.
+    unbooked: BTreeMap<&'a str, &'a Entry>,
+    taken: BTreeMap<i64, i64>,
+    /// The sum and the count of the receipts since the last settlement.
+    unsettled: (i64, i64),
+    settled: BTreeSet<i64>,
+    /// The time of the last settlement, if that was clean.
+    clean_at: Option<i64>,
+}
+
+/// Returns the tab's balance.
+pub(super) fn check(entries: &[Entry], record: &Record, audit: &mut Audit) -> i64 {
+    let mut sums = Sums::default();
+    for (i, entry) in (1..).zip(entries) {
+        let mut require = |holds, check, why: &str| audit.require(holds, check, || format!("{why}: {}", entry.json));
+        require(entry.number("i") == i, "one_history", "a gap or a fork comes before");
+        require(entry.number("ts") <= entry.at + 30 * NANOS, "one_history", "it is stamped in the future");
+        match entry.text("t") {
+            "register" => sums.register(entry),
+            "hold" => sums.hold(entry, record, &mut require),
+            "debit" | "repair" | "credit" => sums.receipt(entry),
+            "settlement" => sums.settlement(entry, &mut require),
+            "ceiling" => {
+                let (ceiling, earned) = (entry.number("ceil"), sums.clean_at == Some(entry.number("ts")));
+                require(earned || ceiling <= sums.ceiling.max(sums.floor), "growth_is_earned", "no clean settlement");
+                sums.ceiling = ceiling;
+            }
+            _ => {}
+        }
+    }
+    audit.require(sums.unsettled.1 == 0, "window_paid_once", || {
+        format!("{} receipts are never settled", sums.unsettled.1)
+    });
+    sums.balance
+}
+
+impl<'a> Sums<'a> {
+    fn register(&mut self, entry: &Entry) {
+        self.floor = entry.get("ceil").unwrap_or(self.floor);
+        self.keep = entry.get("keep").unwrap_or(self.keep);
+        self.per_call = entry.get("perCall").or(self.per_call);
+        self.per_window = entry.get("perWindow").or(self.per_window);
+        self.frozen = entry.flag("frozen").unwrap_or(self.frozen);
+    }
+
+    /// A hold that has lapsed still counts here if its money moved, which the published book cannot know.
+    fn hold(&mut self, entry: &'a Entry, record: &Record, require: &mut impl FnMut(bool, &'static str, &str)) {
+        let (amount, now) = (entry.number("amt"), entry.number("ts"));
+        self.unbooked.retain(|id, hold| now <= hold.number("exp") || record.outflows.contains_key(*id));
+        let held: i64 = self.unbooked.values().map(|hold| hold.number("amt")).sum();
+        self.unbooked.insert(entry.text("pay"), entry);
+        let taken = self.taken.entry(entry.number("w")).or_default();
+        *taken += amount;
+
+        let per_call = self.per_call.unwrap_or(LEAST_PER_CALL_CAP.max(self.ceiling / 5));
+        let per_window = self.per_window.unwrap_or(LEAST_WINDOW_CAP.max(self.ceiling));
+        let available = self.ceiling + self.balance.min(self.keep) - held;
+        require(!self.frozen, "hold_within_limits", "the tab is frozen");
+        require(amount <= per_call, "hold_within_limits", "it passes the per-call cap");
+        require(*taken <= per_window, "hold_within_limits", "it passes the window cap");
+        require(amount <= available, "hold_within_limits", "it passes the ceiling");
+    }
+
+    fn receipt(&mut self, entry: &Entry) {
+        let amount = entry.number("amt");
+        self.balance += amount;
+        self.unsettled = (self.unsettled.0 + amount, self.unsettled.1 + 1);
+        if !entry.is("credit") {
+            self.unbooked.remove(entry.text("tx"));
+        }
+    }
+
+    fn settlement(&mut self, entry: &Entry, require: &mut impl FnMut(bool, &'static str, &str)) {
+        let (paid, netted) =
+            (entry.number("paid"), (entry.number("credits") + entry.number("debits"), entry.number("n")));
+        self.balance += entry.number("interest");
+        require(self.settled.insert(entry.number("w")), "window_paid_once", "its window was settled before");
+        require(netted == std::mem::take(&mut self.unsettled), "window_paid_once", "it nets other receipts");
+        require(paid == 0 || paid == self.balance - self.keep, "window_paid_once", "it does not pay the surplus");
+        let is_clean = entry.text("outcome") == "clean";
+        require(is_clean == (self.balance >= 0), "window_paid_once", "its outcome belies the balance");
+        self.balance -= paid;
+        self.clean_at = is_clean.then(|| entry.number("ts"));
+    }
+}

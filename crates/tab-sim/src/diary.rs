@@ -1,0 +1,98 @@
+//! What the gateway's callers, sellers and agents saw for themselves.
+
+use std::collections::BTreeSet;
+
+use tab_client::SpendReply;
+use tab_core::{AccountId, Timestamp, TransactionId, Usdc};
+use tab_gateway::Code;
+
+/// What a seller does with a payment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Conduct {
+    /// It settles and delivers.
+    Honest,
+    /// The same, after a wait that can outlast the gateway's patience or the payment's life.
+    Slow,
+    /// It settles, and answers 402, 500 or nothing.
+    Denies,
+    /// It answers 402, 500 or nothing, and settles just before the payment expires.
+    SettlesLate,
+    /// It answers 402, 500 or nothing, and never settles.
+    NeverSettles,
+    /// It delivers, and never settles.
+    Pretends,
+    /// It delivers, and its fee payer uses the payment's id for a deposit to the tab.
+    ReusesId,
+}
+
+impl Conduct {
+    /// Each.
+    pub const ALL: [Self; 7] =
+        [Self::Honest, Self::Slow, Self::Denies, Self::SettlesLate, Self::NeverSettles, Self::Pretends, Self::ReusesId];
+}
+
+/// One thing that an agent wants to buy, however often it asks.
+#[derive(Clone, Copy, Debug)]
+pub struct Order {
+    /// Who pays.
+    pub tab: AccountId,
+    /// Who is paid.
+    pub seller: AccountId,
+    /// How many items, at 0.002 each.
+    pub items: u16,
+    /// What the seller does.
+    pub conduct: Conduct,
+    /// Whether it has an idempotency key.
+    pub keyed: bool,
+}
+
+/// What a caller was told of a spend.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Told {
+    /// It was paid.
+    Paid(String, Usdc),
+    /// It was refused.
+    Refused,
+    /// An error.
+    Fault(Code),
+    /// The gateway was down, or died.
+    Nothing,
+}
+
+impl From<Option<Result<SpendReply, tab_gateway::Fault>>> for Told {
+    fn from(reply: Option<Result<SpendReply, tab_gateway::Fault>>) -> Self {
+        match reply {
+            Some(Ok(SpendReply { paid: Some(paid), .. })) => Self::Paid(paid.transaction_id.to_string(), paid.amount),
+            Some(Ok(_)) => Self::Refused,
+            Some(Err(fault)) => Self::Fault(fault.code),
+            None => Self::Nothing,
+        }
+    }
+}
+
+/// What became of an order.
+#[derive(Clone, Debug)]
+pub(crate) struct Story {
+    pub(crate) order: Order,
+    /// The signed payments that reached the seller.
+    pub(crate) signed: Vec<TransactionId>,
+    pub(crate) told: Vec<Told>,
+}
+
+/// A paid request that reached an agent.
+pub(crate) struct Delivery {
+    pub(crate) payment: String,
+    pub(crate) tab: String,
+    pub(crate) at: Timestamp,
+    pub(crate) succeeded: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Diary {
+    pub(crate) orders: Vec<Story>,
+    /// The payments that buyers presented.
+    pub(crate) presented: BTreeSet<String>,
+    pub(crate) deliveries: Vec<Delivery>,
+    /// The errors that blame the gateway's own code.
+    pub(crate) internal: Vec<String>,
+}

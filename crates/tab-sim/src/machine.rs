@@ -1,0 +1,175 @@
+//! A machine with a clock of its own, whose gateway is started again whenever it dies.
+
+use std::future::pending;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use tab_core::Timestamp;
+use tab_core::host::{BoxFuture, Clock};
+use tab_gateway::earn::{RemoteFacilitator, Settler};
+use tab_gateway::store::SqliteStore;
+use tab_gateway::{Gateway, Parts, Settings};
+use tab_hedera::{Client, Facilitator, HederaRail, Mirror, MirrorOptions, Signer};
+use tab_localnet::{Localnet, NETWORK, NODES};
+use tab_x402::Transport;
+use tokio::sync::Notify;
+
+use crate::executor::Process;
+use crate::link::Link;
+use crate::{World, lock};
+
+pub(crate) const MIRROR_HOST: &str = "mirror.test";
+/// A dozing machine wakes this often, which is within its lease.
+const DOZE_SECONDS: u64 = 3;
+
+/// What every gateway of one house is started with.
+pub(crate) struct House {
+    pub(crate) net: Arc<Localnet>,
+    pub(crate) store: Arc<SqliteStore>,
+    pub(crate) settings: Settings,
+    pub(crate) float: Signer,
+    pub(crate) fee_payer: Signer,
+    /// Somebody else's facilitator, which holds the fee payer's key instead.
+    pub(crate) facilitator: Option<Arc<dyn Transport>>,
+    pub(crate) sellers: Arc<dyn Transport>,
+    pub(crate) agents: Arc<dyn Transport>,
+}
+
+/// Where one gateway runs.
+pub struct Machine {
+    world: World,
+    house: Arc<House>,
+    state: Mutex<State>,
+    switched: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    skew_millis: i64,
+    dozes: bool,
+    off: bool,
+    process: Option<Process>,
+    gateway: Option<Arc<Gateway>>,
+}
+
+impl Machine {
+    pub(crate) fn boot(world: &World, house: &Arc<House>) -> Arc<Self> {
+        let (state, switched) = Default::default();
+        let machine = Arc::new(Self { world: world.clone(), house: Arc::clone(house), state, switched });
+        drop(world.spawn(Arc::clone(&machine).supervise()));
+        machine
+    }
+
+    async fn supervise(self: Arc<Self>) {
+        loop {
+            while lock(&self.state).off {
+                self.switched.notified().await;
+            }
+            let process = Process::new(&self.world);
+            lock(&self.state).process = Some(process.clone());
+            let ended = process.call(Arc::clone(&self).serve(process.clone())).await;
+            tracing::debug!(?ended, "a gateway stopped");
+            self.crash();
+            self.world.wait(100..=5000).await;
+        }
+    }
+
+    async fn serve(self: Arc<Self>, process: Process) -> Result<()> {
+        let gateway = Gateway::start(self.parts(&process).await?, self.house.settings.clone()).await?;
+        tracing::debug!("a gateway started");
+        lock(&self.state).gateway = Some(gateway);
+        pending().await
+    }
+
+    async fn parts(self: &Arc<Self>, process: &Process) -> Result<Parts> {
+        let House { net, store, float, fee_payer, facilitator, sellers, agents, .. } = &*self.house;
+        let (clock, entropy, net) = (Arc::clone(self), Arc::new(self.world.clone()), Link::new(process, net.clone()));
+        let options = MirrorOptions { requests_per_second: 0, ..MirrorOptions::default() };
+        let mirror = Mirror::new(&format!("http://{MIRROR_HOST}"), net.clone(), clock.clone(), options)?;
+        let client = |operator: &Signer| Client::new(net.clone(), clock.clone(), entropy.clone(), operator.clone());
+        let settler = match facilitator {
+            None => Settler::Own(Facilitator::new(NETWORK, client(fee_payer), mirror.clone()).into()),
+            Some(site) => {
+                let (url, site) = ("http://facilitator.test".parse()?, Link::new(process, site.clone()));
+                Settler::Remote(RemoteFacilitator::connect(url, site, NETWORK).await?)
+            }
+        };
+        let rail = HederaRail::new(NETWORK, float.clone(), vec![fee_payer.account], NODES.into(), mirror.clone())?;
+        Ok(Parts {
+            nodes: client(float),
+            clock,
+            entropy,
+            spawner: Arc::new(process.clone()),
+            store: Link::new(process, store.clone()),
+            mirror,
+            rails: vec![Arc::new(rail)],
+            sellers: Link::new(process, sellers.clone()),
+            agents: Link::new(process, agents.clone()),
+            settler: Some(settler),
+            webhook: None,
+        })
+    }
+
+    /// Makes a request of its gateway. There is no reply if that is down, or dies first.
+    pub async fn call<T, F>(&self, request: impl FnOnce(Arc<Gateway>) -> F) -> Option<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = T> + Send + 'static,
+    {
+        let (process, gateway) = {
+            let state = lock(&self.state);
+            state.process.clone().zip(state.gateway.clone())?
+        };
+        process.call(request(gateway)).await
+    }
+
+    /// Whether its gateway has started.
+    pub fn is_up(&self) -> bool {
+        lock(&self.state).gateway.is_some()
+    }
+
+    /// Kills its gateway.
+    pub fn crash(&self) {
+        let mut state = lock(&self.state);
+        state.gateway = None;
+        state.process.take().inspect(Process::kill);
+    }
+
+    /// Kills its gateway and starts no other, or lets it start again.
+    pub fn set_off(&self, off: bool) {
+        lock(&self.state).off = off;
+        self.switched.notify_one();
+        if off {
+            self.crash();
+        }
+    }
+
+    /// Sets its clock this far ahead of the ledger's, or behind if negative.
+    pub fn set_skew(&self, millis: i64) {
+        tracing::debug!(millis, "a clock is set");
+        lock(&self.state).skew_millis = millis;
+    }
+
+    /// While it dozes its timers fire late and together, which makes a long wait cheap to simulate.
+    pub fn set_dozing(&self, dozes: bool) {
+        lock(&self.state).dozes = dozes;
+    }
+}
+
+impl Clock for Machine {
+    fn now(&self) -> Timestamp {
+        let skew = lock(&self.state).skew_millis * 1_000_000;
+        Timestamp::from_nanos(self.world.now().as_nanos().saturating_add_signed(skew))
+    }
+
+    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+        let due = self.world.now() + duration;
+        let dozes = lock(&self.state).dozes && !duration.is_zero();
+        self.world.sleep_until(if dozes {
+            Timestamp::from_secs((due.secs() + 1).next_multiple_of(DOZE_SECONDS))
+        } else {
+            due
+        })
+    }
+}

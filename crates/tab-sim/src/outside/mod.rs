@@ -1,0 +1,19 @@
+//! The people that a gateway deals with.
+
+mod buyers;
+mod sellers;
+
+pub(crate) use buyers::{Agents, LyingFacilitator};
+use http::StatusCode;
+pub(crate) use sellers::Sellers;
+use tab_x402::{Response, TransportError};
+
+type Reply = Result<Response, TransportError>;
+
+fn status(status: StatusCode) -> Reply {
+    Ok(Response { status, ..Response::default() })
+}
+
+fn silence() -> Reply {
+    Err(TransportError::NoReply("the connection was lost".to_owned()))
+}

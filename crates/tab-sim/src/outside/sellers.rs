@@ -1,0 +1,112 @@
+//! The spend leg's two ends: agents that order, and sellers that misbehave.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::StatusCode;
+use tab_client::SpendRequest;
+use tab_core::Usdc;
+use tab_core::host::{BoxFuture, Clock};
+use tab_gateway::Caller;
+use tab_hedera::{Facilitator, Inspected, Requirements, inspect};
+use tab_localnet::{NETWORK, Seller, Teller, USDC};
+use tab_x402::wire::{PAYMENT_SIGNATURE, decode_base64};
+use tab_x402::{Request, Transport};
+
+use super::{Reply, silence, status};
+use crate::diary::{Diary, Story};
+use crate::{Conduct, Order, Rig, Told, World, lock};
+
+const ITEM_MICRO_USDC: i64 = 2000;
+
+/// Every seller. A URL's query is the number of the order that it is for.
+pub(crate) struct Sellers {
+    pub(crate) world: World,
+    pub(crate) diary: Arc<Mutex<Diary>>,
+    pub(crate) teller: Teller,
+    pub(crate) facilitator: Arc<Facilitator>,
+    pub(crate) float: tab_core::AccountId,
+    /// The life that they ask a payment to have.
+    pub(crate) life_seconds: u64,
+}
+
+impl Sellers {
+    async fn answer(&self, request: Request) -> Option<Reply> {
+        let number: usize = request.url.query()?.parse().ok()?;
+        let order = lock(&self.diary).orders.get(number)?.order;
+        let (facilitator, max_timeout_seconds) = (Arc::clone(&self.facilitator), self.life_seconds);
+        let honest = Seller { facilitator, pay_to: order.seller, max_timeout_seconds };
+        let Some(header) = request.headers.get(PAYMENT_SIGNATURE) else { return Some(honest.send(request).await) };
+
+        let amount = Usdc::from_micro(ITEM_MICRO_USDC * i64::from(order.items));
+        let fee_payer = self.facilitator.fee_payer();
+        let asked = Requirements { network: NETWORK, amount, pay_to: order.seller, fee_payer, max_timeout_seconds };
+        let payment = inspect(&decode_base64(header.as_bytes()).ok()?, &asked).ok()?;
+        tracing::debug!(number, id = %payment.id, ?order.conduct, "a seller has a payment");
+        lock(&self.diary).orders.get_mut(number)?.signed.push(payment.id);
+        Some(self.behave(order, payment, async move { honest.send(request).await }).await)
+    }
+
+    async fn behave(
+        &self,
+        order: Order,
+        payment: Inspected,
+        settle: impl Future<Output = Reply> + Send + 'static,
+    ) -> Reply {
+        let world = &self.world;
+        match order.conduct {
+            Conduct::Honest => return settle.await,
+            Conduct::Slow => {
+                world.wait(2000..=25_000).await;
+                return settle.await;
+            }
+            Conduct::Pretends => return status(StatusCode::OK),
+            Conduct::ReusesId => {
+                let (faucet, memo) = (self.teller.faucet(), order.tab.to_string());
+                let client = self.teller.client(faucet);
+                drop(client.transfer_token(payment.id, USDC, faucet, self.float, Usdc::from_micro(1), &memo).await);
+                return status(StatusCode::OK);
+            }
+            Conduct::Denies => drop(settle.await),
+            Conduct::SettlesLate => {
+                let last_moment = world.sleep(payment.deadline.since(world.now() + Duration::from_millis(1500)));
+                drop(world.spawn(async {
+                    last_moment.await;
+                    settle.await
+                }));
+            }
+            Conduct::NeverSettles => {}
+        }
+        world.pick([status(StatusCode::PAYMENT_REQUIRED), status(StatusCode::INTERNAL_SERVER_ERROR), silence()])
+    }
+}
+
+impl Transport for Sellers {
+    fn send(&self, request: Request) -> BoxFuture<'_, Reply> {
+        Box::pin(async { self.answer(request).await.unwrap_or_else(|| status(StatusCode::BAD_REQUEST)) })
+    }
+}
+
+impl Rig {
+    /// Notes an order, and returns its number.
+    pub fn place(&self, order: Order) -> usize {
+        let orders = &mut lock(&self.diary).orders;
+        orders.push(Story { order, signed: Vec::new(), told: Vec::new() });
+        orders.len() - 1
+    }
+
+    /// Asks one of the gateways to fill an order.
+    pub async fn spend(&self, number: usize) -> Told {
+        let Some(order) = lock(&self.diary).orders.get(number).map(|story| story.order) else { return Told::Nothing };
+        let request = SpendRequest {
+            idempotency_key: order.keyed.then(|| format!("order {number}")),
+            ..SpendRequest::new(order.tab, format!("http://seller.test/feed/{}?{number}", order.items))
+        };
+        let told = Told::from(self.call(async move |gateway| gateway.spend(request, Caller::Trusted).await).await);
+        tracing::debug!(number, ?order, ?told);
+        if let Some(story) = lock(&self.diary).orders.get_mut(number) {
+            story.told.push(told.clone());
+        }
+        told
+    }
+}

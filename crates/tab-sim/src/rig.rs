@@ -1,0 +1,201 @@
+//! A house with its gateways, on a local network.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tab_core::host::{Clock, Entropy};
+use tab_core::{AccountId, Usdc};
+use tab_gateway::admin::{OpenTab, TermsChange};
+use tab_gateway::store::{SqliteStore, Store};
+use tab_gateway::{Code, Gateway, Limits, Settings};
+use tab_hedera::{KeyKind, PrivateKey, Signer};
+use tab_ledger::Topics;
+use tab_localnet::{FAUCET, FacilitatorApi, Localnet, NETWORK, Pace, Teller, USDC};
+
+use crate::diary::Diary;
+use crate::faults::afflict;
+use crate::link::SITE_TIMEOUT;
+use crate::machine::{House, MIRROR_HOST};
+use crate::outside::{Agents, LyingFacilitator, Sellers};
+use crate::{Machine, World, lock};
+
+/// Once faults stop, everything must be over within this. A payout that fails takes 130 s to come back.
+const REST_WITHIN: Duration = Duration::from_secs(900);
+const LOOK_EVERY: Duration = Duration::from_secs(6);
+
+/// How a house is set up.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// How many gateways share its store.
+    pub gateways: usize,
+    /// A window's length in seconds.
+    pub window: u64,
+    /// How many windows are scored.
+    pub span: u64,
+    /// What its float starts with.
+    pub float: Usdc,
+    /// The life in seconds that sellers ask a payment to have.
+    pub payment_life: u64,
+    /// Whether sales are settled by somebody else's facilitator.
+    pub remote_facilitator: bool,
+    /// Its limits.
+    pub limits: Limits,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let (float, limits) =
+            (Usdc::from_micro(1_000_000_000), Limits { seller_timeout: SITE_TIMEOUT, ..Limits::default() });
+        Self { gateways: 1, window: 30, span: 288, float, payment_life: 15, remote_facilitator: false, limits }
+    }
+}
+
+/// A running house, and the world around it.
+pub struct Rig {
+    /// The clock, the dice and the faults.
+    pub world: World,
+    /// The faucet.
+    pub teller: Teller,
+    /// Its gateways' machines.
+    pub machines: Vec<Arc<Machine>>,
+    pub(crate) house: Arc<House>,
+    pub(crate) diary: Arc<Mutex<Diary>>,
+}
+
+impl Rig {
+    /// Sets up a house on a new network, and waits for its gateways to start.
+    pub async fn new(world: &World, setup: Setup) -> Result<Arc<Self>> {
+        let (shared, key) = (Arc::new(world.clone()), PrivateKey::generate(KeyKind::Ed25519, world.seed()));
+        let net = Localnet::new(shared.clone(), key.public_key());
+        afflict(&net, world, MIRROR_HOST);
+        let teller = Teller::new(net.clone(), shared.clone(), shared, key)?;
+        let (float, fee_payer) = (teller.account(setup.float).await?, teller.account(Usdc::ZERO).await?);
+        let client = teller.client(&float);
+        let topic = || client.create_topic(client.new_id(), float.key.public_key(), "");
+        let topics = Topics { receipts: topic().await?, ceilings: topic().await?, settlements: topic().await? };
+
+        let diary = Arc::<Mutex<Diary>>::default();
+        let sellers = Sellers {
+            world: world.clone(),
+            diary: diary.clone(),
+            teller: teller.clone(),
+            facilitator: teller.facilitator(teller.faucet()).into(),
+            float: float.account,
+            life_seconds: setup.payment_life,
+        };
+        let facilitator = LyingFacilitator(world.clone(), FacilitatorApi(teller.facilitator(&fee_payer).into()));
+        let house = Arc::new(House {
+            net,
+            store: SqliteStore::inline()?.into(),
+            settings: Settings {
+                network: NETWORK,
+                token: USDC,
+                topics,
+                window: setup.window,
+                span: setup.span,
+                house: [float.account, fee_payer.account].into(),
+                hubs: [FAUCET].into(),
+                public_mirror_url: String::new(),
+                stand_in: true,
+                limits: setup.limits,
+                low: Default::default(),
+            },
+            float,
+            fee_payer,
+            facilitator: setup.remote_facilitator.then(|| Arc::new(facilitator) as _),
+            sellers: Arc::new(sellers),
+            agents: Arc::new(Agents(world.clone(), diary.clone())),
+        });
+        let machines = (0..setup.gateways).map(|_| Machine::boot(world, &house)).collect();
+        let rig = Self { world: world.clone(), teller, machines, house, diary };
+        rig.started().await?;
+        Ok(rig.into())
+    }
+
+    /// Waits until every gateway is up.
+    pub async fn started(&self) -> Result<()> {
+        let up = async {
+            while !self.machines.iter().all(|machine| machine.is_up()) {
+                self.world.sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tab_core::host::within(&self.world, REST_WITHIN, up).await.context("a gateway does not start")
+    }
+
+    /// The house's account.
+    pub fn float(&self) -> &Signer {
+        &self.house.float
+    }
+
+    /// Sets how long consensus takes, and how far the mirror is behind it.
+    pub fn set_pace(&self, consensus: Duration, mirror_lag: Duration) {
+        self.house.net.set_pace(Pace { consensus, mirror_lag });
+    }
+
+    /// Makes a request of any one gateway. There is no reply if that one is down, or dies first.
+    pub async fn call<T, F>(&self, request: impl FnOnce(Arc<Gateway>) -> F) -> Option<Result<T, tab_gateway::Fault>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, tab_gateway::Fault>> + Send + 'static,
+    {
+        let reply = self.world.roll(|dice| dice.choice(&self.machines))?.call(request).await?;
+        if let Some(fault) = reply.as_ref().err().filter(|fault| fault.code == Code::Internal) {
+            lock(&self.diary).internal.push(fault.error.clone());
+        }
+        Some(reply)
+    }
+
+    /// Opens a tab.
+    pub async fn open(&self, tab: AccountId, terms: TermsChange) -> Result<()> {
+        let asked = OpenTab { tab: Some(tab), create_account: None, terms };
+        self.call(async move |gateway| gateway.open_tab(asked).await).await.context("the gateway is down")??;
+        Ok(())
+    }
+
+    /// Where a gateway says that a tab stands.
+    pub async fn state(&self, tab: AccountId) -> Result<tab_client::Tab> {
+        Ok(self.call(async move |gateway| gateway.state(tab).await).await.context("the gateway is down")??)
+    }
+
+    /// Sends the float a deposit for a tab.
+    pub async fn deposit(&self, tab: AccountId, amount: Usdc) -> Result<()> {
+        Ok(self.teller.give(self.float().account, amount, &tab.to_string()).await?)
+    }
+
+    /// Ends every fault, and lets the machines doze.
+    pub fn calm(&self) {
+        self.world.end_faults();
+        self.set_pace(Duration::ZERO, Duration::ZERO);
+        for machine in &self.machines {
+            machine.set_skew(0);
+            machine.set_off(false);
+            machine.set_dozing(true);
+        }
+    }
+
+    /// Ends every fault, and waits until nothing is unpublished, in doubt, or due within two windows.
+    pub async fn rest(&self) -> Result<()> {
+        self.calm();
+        let (store, limit) = (&self.house.store, self.world.now() + REST_WITHIN);
+        let ahead = Duration::from_secs(2 * self.house.settings.window);
+        // One quiet look is not enough: a deposit shows in the store only once a leader has read it.
+        let mut quiet_looks = 0;
+        while quiet_looks < 3 {
+            self.world.sleep(LOOK_EVERY).await;
+            let (totals, due) = (store.totals().await?, store.due_tabs(self.world.now() + ahead).await?);
+            let down = self.machines.iter().filter(|machine| !machine.is_up()).count();
+            if (totals.unpublished, totals.unresolved, due.len(), down) == (0, 0, 0, 0) {
+                quiet_looks += 1;
+            } else if self.world.now() < limit {
+                quiet_looks = 0;
+            } else {
+                bail!(
+                    "{REST_WITHIN:?} after the last fault, {down} gateways are down, {due:?} are due, and {totals:?}"
+                );
+            }
+        }
+        self.machines.iter().for_each(|machine| machine.set_dozing(false));
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! A store that fails: before a call, after its commit, or with the commit still to come.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tab_core::{AccountId, Timestamp};
+#[expect(clippy::wildcard_imports, reason = "every row type passes through here")]
+use tab_gateway::store::*;
+use tab_ledger::Topic;
+
+use crate::Fault;
+use crate::link::{Effect, Link};
+
+fn failed<T>() -> Stored<T> {
+    Err(StoreError("a simulated failure".to_owned()))
+}
+
+impl Link<SqliteStore> {
+    async fn read<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+        let fails = self.from.world.strikes(Fault::StoreFails);
+        self.cross(Effect::Reads, async { if fails { failed() } else { call.await } }).await
+    }
+
+    async fn write<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+        let written = self.read(call).await?;
+        if self.from.world.strikes(Fault::StoreFailsAfterCommit) { failed() } else { Ok(written) }
+    }
+}
+
+/// Implements [`Store`] by passing each method through `read` or `write`.
+macro_rules! pass_on {
+    ($($way:ident $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)+) => {
+        #[async_trait]
+        impl Store for Link<SqliteStore> {
+            async fn append(&self, append: Append) -> Stored<Appended> {
+                let world = &self.from.world;
+                if world.strikes(Fault::StoreCommitsLate) {
+                    let (store, delay) = (Arc::clone(&self.to), world.wait(1..=3000));
+                    drop(world.spawn(async move {
+                        delay.await;
+                        store.append(append).await
+                    }));
+                    return failed();
+                }
+                self.cross(Effect::Writes, self.write(self.to.append(append))).await
+            }
+
+            $(async fn $name(&self, $($argument: $kind),*) -> Stored<$result> {
+                self.$way(self.to.$name($($argument),*)).await
+            })+
+        }
+    };
+}
+
+pass_on! {
+    read tab(tab: AccountId) -> Option<TabRow>;
+    read version(tab: AccountId) -> u64;
+    read tabs(slice: Slice) -> Vec<TabRow>;
+    read due_tabs(now: Timestamp) -> Vec<AccountId>;
+    read totals() -> Totals;
+    read messages(tab: AccountId, kinds: &[&'static str], slice: Slice) -> Vec<StoredMessage>;
+    read weights(tab: AccountId, slice: Slice) -> Vec<StoredMessage>;
+    read sequence(tab: AccountId, i: u64) -> Option<u64>;
+    read unpublished(before: Timestamp, limit: u32) -> Vec<StoredMessage>;
+    write mark_published(tab: AccountId, i: u64, seq: u64) -> ();
+    write confirm(sightings: Vec<Sighting>) -> u64;
+    read confirmed(topic: Topic, slice: Slice) -> Vec<StoredMessage>;
+    read span(tab: AccountId, windows: Range<u64>) -> Span;
+    read payments(keys: Vec<PaymentKey>) -> BTreeMap<PaymentKey, Payment>;
+    read due_payments(now: Timestamp, after: Option<&Payment>, limit: u32) -> Vec<Payment>;
+    read attempts(tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> BTreeMap<KeyHash, Attempt>;
+    write purge(now: Timestamp) -> bool;
+    write lease(name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> bool;
+    read is_leased(name: &str, now: Timestamp) -> bool;
+    write raise(alert: Alert) -> bool;
+    read due_alerts(now: Timestamp, limit: u32) -> Vec<Alert>;
+    write reschedule(alert: &Alert) -> ();
+    read setting(name: &str) -> Option<String>;
+    write setting_or(name: &str, value: &str) -> String;
+    write set_setting(name: &str, value: &str) -> ();
+}

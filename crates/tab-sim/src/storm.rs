@@ -1,0 +1,249 @@
+//! One seed's run: a house, some tabs, and half a minute of work among faults.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use futures_util::future::{join, join_all};
+use tab_core::host::{Clock, within};
+use tab_core::words::Sellers;
+use tab_core::{AccountId, Usdc};
+use tab_gateway::Limits;
+use tab_gateway::admin::TermsChange;
+use tab_hedera::Signer;
+use tab_localnet::FAUCET;
+
+use crate::{Audit, Conduct, Failure, Fault, Order, Rig, Setup, Told, World, lock};
+
+const SECOND: Duration = Duration::from_secs(1);
+/// No request takes this long once faults have stopped.
+const REQUESTS_END_WITHIN: Duration = Duration::from_secs(600);
+
+/// What a seed gave.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// What was published, and what is wrong with it.
+    pub audit: Audit,
+    /// How often each fault struck.
+    pub struck: BTreeMap<Fault, u64>,
+}
+
+/// Runs the storm that a new world's seed gives, lets it come to rest, and audits it.
+pub fn run(world: &World) -> Outcome {
+    let ran = catch_unwind(AssertUnwindSafe(|| world.run(storm(world))));
+    let audit = ran.unwrap_or_else(|_| Err(anyhow!("it panicked"))).unwrap_or_else(|error| {
+        let failures = vec![Failure { check: "comes_to_rest", detail: format!("{error:#}") }];
+        Audit { failures, ..Audit::default() }
+    });
+    Outcome { audit, struck: world.struck() }
+}
+
+fn cents(cents: i64) -> Usdc {
+    Usdc::from_micro(cents * 10_000)
+}
+
+async fn storm(world: &World) -> Result<Audit> {
+    let storm = Storm::gather(world).await?;
+    let (rig, seconds) = (&storm.rig, world.roll(|dice| dice.u64(10..=40)));
+    // Each run has only some of the faults, since one that is always there hides what the others do.
+    let (odds, force) = (world.pick([1, 2, 3, 6]), world.pick([1, 1, 2, 4]));
+    for (fault, usual) in Fault::ALL.iter().filter(|_| world.one_in(odds)) {
+        world.set_rate(*fault, usual * force);
+    }
+    let work = join_all((0..world.roll(|dice| dice.u32(4..=24))).map(|_| async {
+        world.wait(0..=seconds * 1000).await;
+        storm.act().await.inspect_err(|error| tracing::debug!(%error, "an action failed"))
+    }));
+    let limit = Duration::from_secs(seconds) + REQUESTS_END_WITHIN;
+    within(world, limit, join(storm.rage(seconds), work)).await.context("a request never ends")?;
+    rig.rest().await?;
+
+    let keyed = |number: &usize| {
+        lock(&rig.diary).orders.get(*number).is_some_and(|story| story.order.keyed && !story.signed.is_empty())
+    };
+    let orders = lock(&rig.diary).orders.len();
+    let repeats = join_all((0..orders).filter(keyed).map(|number| rig.spend(number)));
+    let repeats = within(world, REQUESTS_END_WITHIN, repeats).await.context("a repeat never ends")?;
+    let mut audit = rig.audit().await?;
+    for told in repeats {
+        let is_final = matches!(told, Told::Paid(..) | Told::Fault(tab_gateway::Code::NotPaid));
+        audit.require(is_final, "key_gives_result", || format!("at rest, the key of a signed payment gives {told:?}"));
+    }
+    Ok(audit)
+}
+
+struct Storm {
+    rig: Arc<Rig>,
+    /// The last may be opened only in the storm, or never.
+    tabs: Vec<Signer>,
+    /// One that the tabs list, one that they do not, and one that the first tab funded.
+    sellers: [AccountId; 3],
+    buyers: [Signer; 2],
+    price: Usdc,
+    consensus: Duration,
+}
+
+impl Storm {
+    async fn gather(world: &World) -> Result<Self> {
+        let setup = Setup {
+            gateways: world.pick([1, 2]),
+            window: world.pick([3, 5, 10]),
+            span: world.pick([2, 4, 288]),
+            float: cents(world.pick([15, 10_000, 10_000])),
+            payment_life: world.pick([15, 15, 30]),
+            remote_facilitator: world.one_in(3),
+            limits: Limits { refusals_per_window: world.pick([1, 20]), ..Setup::default().limits },
+        };
+        tracing::debug!(?setup);
+        let rig = Rig::new(world, setup).await?;
+        let teller = &rig.teller;
+        let (patron, mut tabs) = (teller.account(Usdc::ZERO).await?, vec![teller.account(Usdc::ZERO).await?]);
+        for _ in 0..world.pick([0, 1, 1, 2]) {
+            let funder = world.pick([tabs.first(), None, None]).unwrap_or(&patron);
+            tabs.push(teller.child_of(funder).await?);
+        }
+        let crony = teller.child_of(tabs.first().context("no tab")?).await?;
+        let sellers = [teller.account(Usdc::ZERO).await?.account, FAUCET, crony.account];
+        let buyers = [teller.account(cents(1000)).await?, teller.account(cents(world.pick([30, 1000]))).await?];
+        // A buyer that pays nobody else counts for nothing.
+        teller.transfer(&buyers[0], FAUCET, cents(1), "").await?;
+
+        let (price, consensus) = (cents(world.pick([2, 20, 150])), world.millis(0..=world.pick([50, 1000, 3000])));
+        let storm = Self { rig, tabs, sellers, buyers, price, consensus };
+        for tab in storm.tabs.iter().take(world.pick([1, 2, 3])) {
+            storm.open(tab.account).await?;
+        }
+        storm.rig.set_pace(consensus, world.millis(0..=2000));
+        Ok(storm)
+    }
+
+    fn terms(&self) -> TermsChange {
+        let world = &self.rig.world;
+        let sometimes = |choices| world.one_in(3).then(|| cents(world.pick(choices)));
+        TermsChange {
+            window_cap: sometimes([6, 12]),
+            floor: sometimes([6, 50]),
+            keep: sometimes([3, 30]),
+            grace: Some(world.pick([1, 2, 3, 288])),
+            sellers: world.pick([None, Some(Sellers::Any), Some(Sellers::Listed)]),
+            allow: vec![self.sellers[0]].into_iter().map(Into::into).collect(),
+            ..TermsChange::default()
+        }
+    }
+
+    async fn open(&self, tab: AccountId) -> Result<()> {
+        self.rig.open(tab, self.terms()).await?;
+        self.rig.offer(tab, self.price).await.map(drop)
+    }
+
+    /// Gives the faults that last a while their chances, then ends them all.
+    async fn rage(&self, seconds: u64) {
+        let (rig, world) = (&self.rig, &self.rig.world);
+        let mut outages = BTreeMap::new();
+        for second in 0..seconds {
+            world.sleep(SECOND).await;
+            let Some(machine) = world.roll(|dice| dice.choice(&rig.machines)) else { break };
+            if world.strikes(Fault::Crash) {
+                machine.crash();
+            }
+            for (fault, sign) in [(Fault::ClockAhead, 1), (Fault::ClockBehind, -1)] {
+                if world.strikes(fault) {
+                    let most = world.pick([4_000, 4_000, 40_000, 40_000, 400_000, 200_000_000]);
+                    machine.set_skew(sign * world.roll(|dice| dice.i64(0..=most)));
+                }
+            }
+            if world.one_in(12) {
+                machine.set_skew(0);
+            }
+            if world.strikes(Fault::MirrorLag) {
+                rig.set_pace(self.consensus, world.millis(0..=40_000));
+            }
+            for (outage, fault) in [
+                (Fault::MirrorOutage, Fault::MirrorError),
+                (Fault::NodeOutage, Fault::NodeDown),
+                (Fault::StoreOutage, Fault::StoreFails),
+            ] {
+                match outages.remove(&fault) {
+                    Some((until, usual)) if until <= second => _ = world.set_rate(fault, usual),
+                    Some(going) => _ = outages.insert(fault, going),
+                    None if world.strikes(outage) => {
+                        outages
+                            .insert(fault, (second + world.roll(|dice| dice.u64(2..=30)), world.set_rate(fault, 1000)));
+                    }
+                    None => {}
+                }
+            }
+        }
+        // In some runs the storm ends in a long downtime, after which every hold has lapsed unseen.
+        if world.one_in(8) {
+            rig.machines.iter().for_each(|machine| machine.set_off(true));
+            world.wait(30_000..=400_000).await;
+        }
+        rig.calm();
+    }
+
+    /// One thing that an agent, a buyer or the operator does.
+    async fn act(&self) -> Result<()> {
+        let (rig, world) = (&self.rig, &self.rig.world);
+        let owner = self.some_tab()?;
+        let (tab, float) = (owner.account, rig.float());
+        match world.roll(|dice| dice.u32(..100)) {
+            0..45 => self.order(tab).await,
+            45..50 => _ = join_all((0..5).map(|_| self.order(tab))).await,
+            50..72 => self.buy(tab).await?,
+            72..82 => rig.deposit(tab, cents(world.pick([1, 5, 30]))).await?,
+            82..86 => self.open(tab).await?,
+            86..91 => {
+                let terms = self.terms();
+                rig.call(async move |gateway| gateway.set_terms(tab, terms).await).await.transpose()?;
+            }
+            91..94 => {
+                let frozen = world.one_in(2);
+                rig.call(async move |gateway| gateway.set_frozen(tab, frozen).await).await.transpose()?;
+            }
+            94..96 => rig.teller.associate(owner).await?,
+            _ => rig.teller.transfer(float, FAUCET, rig.teller.balance(float.account).await?, "house").await?,
+        }
+        Ok(())
+    }
+
+    fn some_tab(&self) -> Result<&Signer> {
+        let world = &self.rig.world;
+        world.pick([self.tabs.first(), world.roll(|dice| dice.choice(&self.tabs))]).context("no tab")
+    }
+
+    /// An order with a key is made several times: at once, soon after, and much later.
+    async fn order(&self, tab: AccountId) {
+        let (world, [listed, stranger, crony]) = (&self.rig.world, self.sellers);
+        let order = Order {
+            tab,
+            seller: world.pick([listed, listed, listed, listed, listed, stranger, stranger, crony]),
+            items: world.pick([1, 10, 25, 25, 25, 25, 26]),
+            conduct: world.pick([Conduct::Honest, world.pick(Conduct::ALL)]),
+            keyed: !world.one_in(3),
+        };
+        let number = self.rig.place(order);
+        self.repeatedly(if order.keyed { world.pick([1, 2, 3]) } else { 1 }, || self.rig.spend(number)).await;
+    }
+
+    /// One payment is presented several times, and not always to one tab. Its memo may make it look like a deposit.
+    async fn buy(&self, tab: AccountId) -> Result<()> {
+        let (rig, world) = (&self.rig, &self.rig.world);
+        let memo = if world.one_in(3) { self.some_tab()?.account.to_string() } else { String::new() };
+        let payment =
+            rig.payment(world.pick([&self.buyers[0], &self.buyers[0], &self.buyers[1]]), self.price, &memo)?;
+        let present = || async { rig.buy(world.pick([tab, tab, self.some_tab()?.account]), payment.clone()).await };
+        self.repeatedly(world.pick([1, 1, 2, 4]), present).await.into_iter().try_for_each(|bought| bought.map(drop))
+    }
+
+    async fn repeatedly<T, F: Future<Output = T>>(&self, times: u32, request: impl Fn() -> F) -> Vec<T> {
+        let (world, request) = (&self.rig.world, &request);
+        join_all((0..times).map(|nth| async move {
+            world.wait(0..=if nth == 0 { 0 } else { world.pick([0, 20, 3000, 30_000]) }).await;
+            request().await
+        }))
+        .await
+    }
+}

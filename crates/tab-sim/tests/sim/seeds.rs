@@ -1,0 +1,56 @@
+use std::collections::BTreeSet;
+
+use super::*;
+
+const SEEDS: u64 = 200;
+
+#[test]
+fn every_seed_passes_and_every_fault_occurs() {
+    let run_every_other = |first| (first..SEEDS).step_by(2).map(|seed| (seed, tab_sim::run(&World::new(seed))));
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let odd = scope.spawn(|| run_every_other(1).collect::<Vec<_>>());
+        run_every_other(0).collect::<Vec<_>>().into_iter().chain(odd.join().unwrap()).collect()
+    });
+    for (seed, outcome) in &outcomes {
+        assert_eq!(outcome.audit.failures, [], "replay it with `cargo run -p tab-sim -- {seed} --log debug`");
+    }
+
+    for (fault, _) in Fault::ALL {
+        let seeds = outcomes.iter().filter(|(_, outcome)| outcome.struck.contains_key(fault)).count();
+        assert!(seeds >= 5, "{fault:?} struck in only {seeds} seeds");
+    }
+    let records = || outcomes.iter().map(|(_, outcome)| &outcome.audit.record);
+    let words: BTreeSet<_> = records()
+        .flat_map(|record| &record.messages)
+        .flat_map(|entry| ["t", "why", "outcome", "rule", "bind"].map(|key| entry.text(key)))
+        .collect();
+    let expected = "hold debit credit refused repair weight fact ceiling settlement register missing_debit \
+        missing_transfer clean carried missed computed unrated TAB_FROZEN PER_CALL_CAP CONTROL_CLUSTER \
+        SELLER_NOT_ALLOWLISTED WINDOW_CAP CEILING_EXCEEDED";
+    assert_eq!(expected.split(' ').filter(|word| !words.contains(word)).collect::<Vec<_>>(), [""; 0]);
+    assert!(records().any(|record| record.messages.len() > record.books.values().flatten().count()), "no repeat");
+    let is_reordered = |book: &Vec<Entry>| !book.is_sorted_by_key(|entry| entry.at);
+    assert!(records().flat_map(|record| record.books.values()).any(is_reordered));
+}
+
+#[test]
+fn a_seed_gives_the_same_messages_every_time() {
+    let run = |seed| tab_sim::run(&World::new(seed)).audit.record;
+    let first: Vec<_> = (0..5).map(run).collect();
+    assert!(first.iter().any(|record| record.all("debit").next().is_some()));
+    assert_eq!(first, (0..5).map(run).collect::<Vec<_>>());
+    assert_ne!(first[0], first[1]);
+}
+
+#[test]
+fn the_audit_finds_money_that_left_with_no_receipt() {
+    let world = World::new(1);
+    let audit = world.run(async {
+        let rig = Rig::new(&world, Setup::default()).await?;
+        rig.open(rig.teller.account(Usdc::ZERO).await?.account, TermsChange::default()).await?;
+        rig.teller.transfer(rig.float(), FAUCET, usdc("0.01"), "").await?;
+        rig.audit().await
+    });
+    let checks: Vec<_> = audit.unwrap().failures.into_iter().map(|failure| failure.check).collect();
+    assert_eq!(checks, ["verifier", "float_equals_books", "announced_first"]);
+}
