@@ -26,7 +26,7 @@ const DOZE_SECONDS: u64 = 3;
 /// What every gateway of one house is started with.
 pub(crate) struct House {
     pub(crate) net: Arc<Localnet>,
-    pub(crate) store: Arc<SqliteStore>,
+    pub(crate) store: Mutex<Arc<SqliteStore>>,
     pub(crate) settings: Settings,
     pub(crate) float: Signer,
     pub(crate) fee_payer: Signer,
@@ -101,7 +101,7 @@ impl Machine {
             clock,
             entropy,
             spawner: Arc::new(process.clone()),
-            store: Link::new(process, store.clone()),
+            store: Link::new(process, lock(store).clone()),
             mirror,
             rails: vec![Arc::new(rail)],
             sellers: Link::new(process, sellers.clone()),
@@ -109,6 +109,14 @@ impl Machine {
             settler: Some(settler),
             webhook: None,
         })
+    }
+
+    /// Fills the house's store from the topics, as `tab rebuild` does.
+    pub(crate) async fn rebuild(self: &Arc<Self>) -> Result<()> {
+        let process = Process::new(&self.world);
+        let rebuilt = Gateway::rebuild(self.parts(&process).await?, self.house.settings.clone()).await;
+        process.kill();
+        Ok(rebuilt.map(drop)?)
     }
 
     /// Makes a request of its gateway. There is no reply if that is down, or dies first.

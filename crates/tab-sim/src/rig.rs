@@ -87,7 +87,7 @@ impl Rig {
         let facilitator = LyingFacilitator(world.clone(), FacilitatorApi(teller.facilitator(&fee_payer).into()));
         let house = Arc::new(House {
             net,
-            store: SqliteStore::inline()?.into(),
+            store: Mutex::new(SqliteStore::inline()?.into()),
             settings: Settings {
                 network: NETWORK,
                 token: USDC,
@@ -126,6 +126,17 @@ impl Rig {
     /// The house's account.
     pub fn float(&self) -> &Signer {
         &self.house.float
+    }
+
+    pub(crate) fn store(&self) -> Arc<SqliteStore> {
+        lock(&self.house.store).clone()
+    }
+
+    /// Stops the gateways, throws their store away, and rebuilds it from the topics.
+    pub async fn lose_store(&self) -> Result<()> {
+        self.machines.iter().for_each(|machine| machine.set_off(true));
+        *lock(&self.house.store) = SqliteStore::inline()?.into();
+        self.machines.first().context("there is no machine")?.rebuild().await
     }
 
     /// Sets how long consensus takes, and how far the mirror is behind it.
@@ -177,7 +188,7 @@ impl Rig {
     /// Ends every fault, and waits until nothing is unpublished, in doubt, or due within two windows.
     pub async fn rest(&self) -> Result<()> {
         self.calm();
-        let (store, limit) = (&self.house.store, self.world.now() + REST_WITHIN);
+        let (store, limit) = (self.store(), self.world.now() + REST_WITHIN);
         let ahead = Duration::from_secs(2 * self.house.settings.window);
         // One quiet look is not enough: a deposit shows in the store only once a leader has read it.
         let mut quiet_looks = 0;

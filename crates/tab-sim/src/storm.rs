@@ -12,6 +12,7 @@ use tab_core::words::Sellers;
 use tab_core::{AccountId, Usdc};
 use tab_gateway::Limits;
 use tab_gateway::admin::TermsChange;
+use tab_gateway::store::{PAUSED, Store};
 use tab_hedera::Signer;
 use tab_localnet::FAUCET;
 
@@ -52,12 +53,13 @@ async fn storm(world: &World) -> Result<Audit> {
     for (fault, usual) in Fault::ALL.iter().filter(|_| world.one_in(odds)) {
         world.set_rate(*fault, usual * force);
     }
-    let work = join_all((0..world.roll(|dice| dice.u32(4..=24))).map(|_| async {
+    let work = join_all((0..world.roll(|dice| dice.u32(6..=40))).map(|_| async {
         world.wait(0..=seconds * 1000).await;
         storm.act().await.inspect_err(|error| tracing::debug!(%error, "an action failed"))
     }));
     let limit = Duration::from_secs(seconds) + REQUESTS_END_WITHIN;
     within(world, limit, join(storm.rage(seconds), work)).await.context("a request never ends")?;
+    rig.store().set_setting(PAUSED, "false").await?;
     rig.rest().await?;
 
     let keyed = |number: &usize| {
@@ -66,6 +68,10 @@ async fn storm(world: &World) -> Result<Audit> {
     let orders = lock(&rig.diary).orders.len();
     let repeats = join_all((0..orders).filter(keyed).map(|number| rig.spend(number)));
     let repeats = within(world, REQUESTS_END_WITHIN, repeats).await.context("a repeat never ends")?;
+    if world.one_in(8) {
+        rig.lose_store().await?;
+        rig.rest().await?;
+    }
     let mut audit = rig.audit().await?;
     for told in repeats {
         let is_final = matches!(told, Told::Paid(..) | Told::Fault(tab_gateway::Code::NotPaid));
@@ -94,7 +100,11 @@ impl Storm {
             float: cents(world.pick([15, 10_000, 10_000])),
             payment_life: world.pick([15, 15, 30]),
             remote_facilitator: world.one_in(3),
-            limits: Limits { refusals_per_window: world.pick([1, 20]), ..Setup::default().limits },
+            limits: Limits {
+                refusals_per_window: world.pick([1, 20]),
+                exposure: world.one_in(5).then(|| cents(15)),
+                ..Setup::default().limits
+            },
         };
         tracing::debug!(?setup);
         let rig = Rig::new(world, setup).await?;
@@ -190,7 +200,12 @@ impl Storm {
         let owner = self.some_tab()?;
         let (tab, float) = (owner.account, rig.float());
         match world.roll(|dice| dice.u32(..100)) {
-            0..45 => self.order(tab).await,
+            0..43 => self.order(tab).await,
+            43..45 => {
+                rig.call(async |gateway| gateway.set_paused(true).await).await;
+                world.wait(0..=8000).await;
+                rig.call(async |gateway| gateway.set_paused(false).await).await;
+            }
             45..50 => _ = join_all((0..5).map(|_| self.order(tab))).await,
             50..72 => self.buy(tab).await?,
             72..82 => rig.deposit(tab, cents(world.pick([1, 5, 30]))).await?,
