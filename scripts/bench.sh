@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs every benchmark, or the named ones, and prints each figure beside its baseline and target.
+# It needs Linux, Node and GNU time. docs/performance.md has the method.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+rows=(calls rules consensus footprint verify guard)
+for row in "$@"; do
+  [[ " ${rows[*]} " == *" $row "* ]] || { echo "there is no benchmark '$row'; they are: ${rows[*]}" >&2 && exit 2; }
+done
+(($# == 0)) || rows=("$@")
+
+# A thousand spends in flight are several thousand sockets.
+ulimit -n "$(ulimit -Hn)"
+[[ -d interop/hedera/node_modules ]] || npm ci --prefix interop/hedera --no-audit --no-fund
+# All is built first, so that no compiler runs beside a measurement.
+cargo bench --workspace --locked --no-run --bench gateway --bench replay --bench hook
+
+for row in "${rows[@]}"; do
+  case $row in
+    verify) bench=(replay) ;;
+    guard) bench=(hook) ;;
+    *) bench=(gateway -- "$row") ;;
+  esac
+  cargo bench --workspace --locked --quiet --bench "${bench[@]}"
+done
