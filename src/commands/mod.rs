@@ -11,6 +11,7 @@ mod health;
 mod holds;
 mod mcp;
 mod openapi;
+mod pause;
 mod quote;
 mod rebuild;
 mod receipts;
@@ -67,6 +68,10 @@ enum Command {
     Tabs(tabs::Args),
     /// Show whether the gateway works, and where it publishes
     Health(health::Args),
+    /// Stop every tab from spending, on every instance. Needs TAB_ADMIN_TOKEN
+    Pause(pause::Args),
+    /// End a pause. Needs TAB_ADMIN_TOKEN
+    Resume(pause::Args),
     /// Serve one tab to an MCP client, on standard input and output
     Mcp(mcp::Args),
     /// Write receipts or settlements as CSV or NDJSON
@@ -107,6 +112,8 @@ impl Cli {
             Command::Health(args) => health::run(args).await,
             Command::Mcp(args) => mcp::run(args).await,
             Command::Export(args) => export::run(args).await,
+            Command::Pause(args) => pause::run(args, "/pause").await,
+            Command::Resume(args) => pause::run(args, "/resume").await,
             Command::Verify(args) => verify::run(args).await,
             Command::Bootstrap(args) => bootstrap::run(args).await,
             Command::Serve(args) => serve::run(args).await,

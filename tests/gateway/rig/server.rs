@@ -1,7 +1,8 @@
 //! One `tab serve` process, and its API.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use reqwest::Method;
@@ -17,6 +18,7 @@ pub struct Server {
     pub admin_token: String,
     pub http: reqwest::Client,
     child: Arc<Mutex<Child>>,
+    log: Arc<Mutex<Vec<Value>>>,
 }
 
 /// An open tab.
@@ -30,10 +32,16 @@ pub struct Agent {
 
 impl Server {
     pub(super) async fn start(world: &World) -> Self {
-        let mut command = tab();
-        command.args(["serve", "--log-format=json"]).current_dir(&world.dir).stderr(Stdio::piped());
+        Self::start_in(world.dir.path(), tab()).await
+    }
+
+    /// Serves the config in `dir`. `command` is `tab`, with any variables that it should see.
+    pub async fn start_in(dir: &Path, mut command: Command) -> Self {
+        command.args(["serve", "--log-format=json"]).current_dir(dir).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let (log, (ready, mut url)) = (child.stderr.take().unwrap(), tokio::sync::mpsc::unbounded_channel());
+        let lines = Arc::<Mutex<Vec<_>>>::default();
+        let kept = lines.clone();
         // Its log is shown if the test fails.
         std::thread::spawn(move || {
             for line in BufReader::new(log).lines().map_while(Result::ok) {
@@ -42,11 +50,13 @@ impl Server {
                 if line["message"] == "serving" {
                     drop(ready.send(line["url"].as_str().unwrap().to_owned()));
                 }
+                kept.lock().unwrap().push(line);
             }
         });
         Self {
             child: Arc::new(Mutex::new(child)),
-            admin_token: std::fs::read_to_string(world.path("admin.token")).unwrap().trim().to_owned(),
+            log: lines,
+            admin_token: std::fs::read_to_string(dir.join("admin.token")).unwrap().trim().to_owned(),
             http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
             url: url.recv().await.expect("the gateway did not start"),
         }
@@ -59,6 +69,29 @@ impl Server {
             let mut child = child.lock().unwrap();
             child.kill().and_then(|()| child.wait()).unwrap();
         }
+    }
+
+    /// Sends a signal such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.lock().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Its exit code, once it has ended.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.child.lock().unwrap().try_wait().unwrap()?.code()
+    }
+
+    /// What it has logged so far. A line that is not JSON is null.
+    pub fn log(&self) -> Vec<Value> {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// The value of a series, named with its labels as `/metrics` writes it.
+    pub async fn metric(&self, series: &str) -> Option<f64> {
+        let reply = self.http.get(format!("{}/metrics", self.url)).bearer_auth(&self.admin_token).send().await.unwrap();
+        let text = reply.error_for_status().unwrap().text().await.unwrap();
+        text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
     }
 
     /// The status and the JSON of a reply, or `None` if there was none.

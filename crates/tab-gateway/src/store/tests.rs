@@ -1,1 +1,0 @@
-//! One suite, which every store passes.

@@ -1,0 +1,110 @@
+//! One suite, which every store passes. Each test has two handles on one new database, as two gateways would.
+
+mod appends;
+mod reads;
+
+use std::sync::Arc;
+
+use tab_core::{Network, TokenId, TransactionId};
+use tab_ledger::{Body, Message, Register};
+use tab_postgres::{Pool, Server};
+use tab_x402::Ticket;
+
+use super::*;
+
+type Stores = [Arc<dyn Store>; 2];
+
+macro_rules! suite {
+    ($($module:ident::$test:ident,)+) => {
+        mod on_sqlite {
+            $(#[tokio::test]
+            async fn $test() {
+                let dir = tempfile::tempdir().unwrap();
+                let open = |_| std::sync::Arc::new(super::SqliteStore::open(&dir.path().join("db")).unwrap()) as _;
+                super::$module::$test([0, 1].map(open)).await;
+            })+
+        }
+
+        mod on_postgres {
+            $(#[tokio::test]
+            #[ignore = "needs TAB_TEST_POSTGRES, which .ci/servers.sh sets"]
+            async fn $test() {
+                let server = super::new_database().await;
+                let (a, b) = tokio::try_join!(super::PostgresStore::open(&server), super::PostgresStore::open(&server)).unwrap();
+                super::$module::$test([std::sync::Arc::new(a), std::sync::Arc::new(b)]).await;
+            })+
+        }
+    };
+}
+
+suite! {
+    appends::one_of_many_writers_gets_each_version,
+    appends::an_append_that_is_refused_writes_nothing,
+    appends::one_of_many_tabs_gets_a_payment_key,
+    appends::a_job_writes_only_while_it_holds_the_lease,
+    appends::a_pause_stops_only_what_has_a_gate,
+    appends::reservations_on_many_tabs_stop_exactly_at_the_limit,
+    appends::totals_follow_every_change_and_never_overflow,
+    reads::tabs_are_listed_by_number_and_woken_in_time,
+    reads::messages_are_paged_by_kind_in_either_order,
+    reads::a_message_keeps_its_first_sighting,
+    reads::due_payments_are_paged_without_a_gap,
+    reads::a_key_keeps_its_reply_byte_for_byte_until_it_expires,
+    reads::a_span_sums_its_windows_for_those_who_paid,
+    reads::an_alert_is_raised_once_and_due_until_it_is_delivered,
+    reads::the_first_to_ask_decides_a_setting,
+}
+
+async fn new_database() -> Server {
+    let url = std::env::var("TAB_TEST_POSTGRES").unwrap();
+    let admin = Pool::new(&url.parse().unwrap(), 1, "public").unwrap();
+    let name = admin.query("SELECT 'store_' || md5(random()::text)", &[]).await.unwrap()[0].get::<_, String>(0);
+    admin.query(&format!("CREATE DATABASE {name}"), &[]).await.unwrap();
+    format!("{}/{name}", url.rsplit_once('/').unwrap().0).parse().unwrap()
+}
+
+const TAB: AccountId = AccountId::new(2000);
+
+fn at(seconds: u64) -> Timestamp {
+    Timestamp::from_secs(seconds)
+}
+
+fn micro(amount: i64) -> Usdc {
+    Usdc::from_micro(amount)
+}
+
+fn append(tab: AccountId, version: u64) -> Append {
+    let row = TabRow { version, snapshot: format!("{{\"version\":{version}}}"), ..TabRow::default() };
+    Append { tab, row, fence: None, gate: None, writes: Writes::default() }
+}
+
+fn writing(version: u64, writes: Writes) -> Append {
+    Append { writes, ..append(TAB, version) }
+}
+
+async fn done(store: &Arc<dyn Store>, append: Append) {
+    assert_eq!(store.append(append).await.unwrap(), Appended::Done);
+}
+
+/// Its `ts` is `i` seconds.
+fn message(i: u64, body: Body) -> StoredMessage {
+    let message = Message::new(TAB, TokenId::new(9), i, at(i), 0, body);
+    StoredMessage { json: message.encode().unwrap(), message, seq: None, at: None }
+}
+
+fn register(i: u64) -> StoredMessage {
+    message(i, Body::Register(Register { uaid: Some("'é\\\"\u{0}".into()), ..Register::default() }.into()))
+}
+
+/// A payout, which is due from `start` seconds.
+fn payment(tab: AccountId, payer: u64, start: u64) -> (PaymentKey, Payment) {
+    let (start, network) = (at(start), Network::HederaTestnet);
+    let id = TransactionId { payer: AccountId::new(payer), valid_start: start }.into();
+    let ticket = Ticket { network, id, payee: tab.into(), amount: micro(1), start, deadline: start };
+    let payment = Payment { tab, ticket, purpose: Purpose::Payout, state: PaymentState::Booked, receipt: Some(1) };
+    (payment.key(), payment)
+}
+
+fn alert(id: &str, due: Option<u64>) -> Alert {
+    Alert { id: id.into(), json: format!("{{\"id\": \"{id}\"}}"), tries: 0, due: due.map(at), expires: at(100) }
+}

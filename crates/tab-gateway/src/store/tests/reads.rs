@@ -1,0 +1,168 @@
+//! What comes back out.
+
+use futures_util::future::try_join_all;
+use tab_core::Bp;
+use tab_core::words::Reason;
+use tab_ledger::{RequestHash, Weight};
+
+use super::*;
+
+const ALL: Slice = Slice { after: None, order: Order::Asc, limit: 100 };
+
+fn down(after: Option<u64>, limit: u32) -> Slice {
+    Slice { after, order: Order::Desc, limit }
+}
+
+fn places(messages: Stored<Vec<StoredMessage>>) -> Vec<u64> {
+    messages.unwrap().iter().map(|stored| stored.message.i).collect()
+}
+
+fn account(number: u64) -> Address {
+    AccountId::new(number).into()
+}
+
+fn weight(i: u64, payer: u64, why: Reason) -> StoredMessage {
+    let (cp, why, model) = (account(payer), vec![why], "tab-v3".into());
+    message(i, Body::Weight(Weight { cp, att: true, bp: Bp(0), why, block: true, rev: micro(1), share: Bp(0), model }))
+}
+
+pub async fn tabs_are_listed_by_number_and_woken_in_time([store, _]: Stores) {
+    for (tab, wake_at) in [(100, Some(5)), (9, Some(7)), (20, None), (3, Some(8))] {
+        let mut append = append(AccountId::new(tab), 1);
+        (append.row.snapshot, append.row.wake_at) = (tab.to_string(), wake_at.map(at));
+        done(&store, append).await;
+    }
+    for (slice, expected) in [(ALL, "3 9 20 100"), (Slice::after(3, 2), "9 20"), (down(Some(100), 2), "20 9")] {
+        let listed: Vec<_> = store.tabs(slice).await.unwrap().into_iter().map(|row| row.snapshot).collect();
+        assert_eq!(listed.join(" "), expected);
+    }
+    assert_eq!(store.due_tabs(at(7)).await.unwrap(), [100, 9].map(AccountId::new));
+}
+
+pub async fn messages_are_paged_by_kind_in_either_order([store, _]: Stores) {
+    let message = |i| if i % 3 == 0 { weight(i, 1, Reason::Independent) } else { register(i) };
+    let messages: Vec<_> = (1..=9).map(message).collect();
+    done(&store, writing(1, Writes { messages: messages.clone(), ..Writes::default() })).await;
+    let both = &["weight", "register"];
+    assert_eq!(store.messages(TAB, both, Slice::after(0, u32::MAX)).await.unwrap(), messages);
+    assert_eq!(places(store.messages(TAB, both, Slice::after(2, 3)).await), [3, 4, 5]);
+    assert_eq!(places(store.messages(TAB, both, down(None, 4)).await), [9, 8, 7, 6]);
+    assert_eq!(places(store.messages(TAB, &["weight"], down(Some(9), 5)).await), [6, 3]);
+    assert!(store.messages(AccountId::new(1), both, ALL).await.unwrap().is_empty());
+}
+
+pub async fn a_message_keeps_its_first_sighting([store, _]: Stores) {
+    done(&store, writing(1, Writes { messages: (1..=4).map(register).collect(), ..Writes::default() })).await;
+    assert_eq!(places(store.unpublished(at(4), 2).await), [1, 2]);
+    for seq in [12, 13] {
+        store.mark_published(TAB, 1, seq).await.unwrap();
+    }
+    assert_eq!((store.sequence(TAB, 1).await.unwrap(), store.sequence(TAB, 2).await.unwrap()), (Some(12), None));
+    assert_eq!(places(store.unpublished(at(4), 9).await), [2, 3]);
+
+    let seen = |i, seq| Sighting { tab: TAB, i, json: register(i).json, seq, at: at(seq) };
+    let forged = Sighting { json: register(4).json, ..seen(3, 14) };
+    assert_eq!(store.confirm(vec![seen(2, 10), seen(1, 11), seen(1, 12), forged, seen(5, 15)]).await.unwrap(), 2);
+    assert_eq!((store.confirm(vec![seen(2, 16)]).await.unwrap(), store.confirm(Vec::new()).await.unwrap()), (0, 0));
+    let shown = |i, seq| StoredMessage { seq: Some(seq), at: Some(at(seq)), ..register(i) };
+    assert_eq!(store.confirmed(Topic::Ceilings, ALL).await.unwrap(), [shown(2, 10), shown(1, 11)]);
+    assert_eq!(places(store.confirmed(Topic::Ceilings, down(None, 1)).await), [1]);
+    assert!(store.confirmed(Topic::Receipts, ALL).await.unwrap().is_empty());
+    assert_eq!(store.totals().await.unwrap().unpublished, 2);
+}
+
+pub async fn due_payments_are_paged_without_a_gap([store, _]: Stores) {
+    let payments = [(9, 1), (10, 2), (11, 2), (9, 2), (9, 3), (9, 4)].map(|(payer, start)| payment(TAB, payer, start));
+    done(&store, writing(1, Writes { new_payments: payments.clone().into(), ..Writes::default() })).await;
+    let confirmed = (payments[4].0, Payment { state: PaymentState::Confirmed, ..payments[4].1.clone() });
+    done(&store, writing(2, Writes { payments: [confirmed.clone()].into(), ..Writes::default() })).await;
+
+    let mut due = store.due_payments(at(3), None, 2).await.unwrap();
+    due.extend(store.due_payments(at(3), due.last(), 9).await.unwrap());
+    assert_eq!(due, payments[..4].iter().map(|(_, payment)| payment.clone()).collect::<Vec<_>>());
+    let other_way = PaymentKey::In(confirmed.1.ticket.id);
+    assert_eq!(store.payments(vec![confirmed.0, other_way]).await.unwrap(), [confirmed].into());
+    assert_eq!(store.totals().await.unwrap().unresolved, 5);
+}
+
+pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: Stores) {
+    let attempt = |started, body: Option<Vec<u8>>| Attempt {
+        fingerprint: RequestHash::default(),
+        started: at(started),
+        answered: None,
+        payment: None,
+        owner: None,
+        reply: body.map(|body| SellerReply { status: 200, content_type: None, truncated: false, body: body.into() }),
+    };
+    let set = |version, attempts: Vec<_>| writing(version, Writes { attempts: attempts.into_iter().collect(), ..Writes::default() });
+    let keys = ["a", "b", "c", "d"].map(|key| KeyHash(key.into()));
+    done(&store, set(1, keys.iter().map(|key| (key.clone(), Some(attempt(0, None)))).collect())).await;
+    let bytes = (0..=255).cycle().take(1 << 20).collect();
+    let changed = [None, Some(attempt(9, Some(bytes))), Some(attempt(9, None)), Some(attempt(0, Some(b"d".into())))];
+    let changed: Vec<_> = keys.iter().cloned().zip(changed).collect();
+    done(&store, set(2, changed.clone())).await;
+    let kept: BTreeMap<_, _> = changed.into_iter().filter_map(|(key, attempt)| Some((key, attempt?))).collect();
+    assert!(store.attempts(TAB, keys.to_vec(), at(0)).await.unwrap() == kept);
+    assert!(store.attempts(AccountId::new(1), keys.to_vec(), at(0)).await.unwrap().is_empty());
+
+    let day = attempt(0, None).expires();
+    assert!(store.attempts(TAB, keys.to_vec(), day).await.unwrap().keys().eq(&keys[1..3]));
+    done(&store, set(3, (0..250).map(|n| (KeyHash(n.to_string()), Some(attempt(0, None)))).collect())).await;
+    assert!(store.purge(day).await.unwrap() && !store.purge(day).await.unwrap());
+    assert!(store.attempts(TAB, keys.to_vec(), at(0)).await.unwrap().keys().eq(&keys[1..3]));
+}
+
+pub async fn a_span_sums_its_windows_for_those_who_paid([store, _]: Stores) {
+    let flow = |attested, unattested, paid| Flow { attested: micro(attested), unattested: micro(unattested), paid: micro(paid) };
+    let flows = [
+        (4, 1, flow(100, 0, 0)),
+        (5, 3, flow(0, 0, 9)),
+        (6, 1, flow(1, 2, 3)),
+        (7, 1, flow(10, 0, 0)),
+        (7, 2, flow(0, 4, 0)),
+        (8, 2, flow(100, 0, 0)),
+    ];
+    let examined = |through| Examined { through: at(through), last_elsewhere: None };
+    for (version, why) in [(1, Reason::Independent), (2, Reason::SoleCounterparty)] {
+        let writes = Writes {
+            flows: flows.iter().map(|(window, cp, flow)| ((*window, account(*cp)), *flow)).collect(),
+            messages: vec![weight(version, 1, why)],
+            weights: [((account(1), true), version)].into(),
+            examined: [(account(1), examined(version))].into(),
+            ..Writes::default()
+        };
+        done(&store, writing(version, writes)).await;
+    }
+    let span = store.span(TAB, 5..8).await.unwrap();
+    assert_eq!(span.flows, [(account(1), flow(22, 4, 6)), (account(2), flow(0, 8, 0))].into());
+    assert_eq!((span.first_window, span.examined), (Some(6), [(account(1), examined(2))].into()));
+    assert!(span.weights.is_sole(account(1)) && !span.weights.has(account(2), true));
+    assert_eq!(places(store.weights(TAB, ALL).await), [2]);
+}
+
+pub async fn an_alert_is_raised_once_and_due_until_it_is_delivered([store, other]: Stores) {
+    assert!(store.raise(alert("a", Some(2))).await.unwrap() && !other.raise(alert("a", Some(1))).await.unwrap());
+    let alerts = vec![alert("a", Some(1)), alert("b", Some(1)), alert("b", Some(1)), alert("logged", None)];
+    done(&store, writing(1, Writes { alerts, ..Writes::default() })).await;
+    assert_eq!(other.due_alerts(at(2), 9).await.unwrap(), [alert("b", Some(1)), alert("a", Some(2))]);
+
+    let retried = Alert { tries: 1, ..alert("b", Some(5)) };
+    store.reschedule(&retried).await.unwrap();
+    store.reschedule(&alert("a", None)).await.unwrap();
+    assert_eq!(other.due_alerts(at(4), 9).await.unwrap(), []);
+    assert_eq!(other.due_alerts(at(5), 9).await.unwrap(), [retried]);
+    for (now, undelivered) in [(99, 1), (100, 0)] {
+        store.purge(at(now)).await.unwrap();
+        assert_eq!(other.totals().await.unwrap().undelivered, undelivered);
+    }
+}
+
+pub async fn the_first_to_ask_decides_a_setting(stores: Stores) {
+    assert_eq!(stores[0].setting("root").await.unwrap(), None);
+    let claims: Vec<_> = (0..10).map(|n| n.to_string()).collect();
+    let claiming = claims.iter().zip(stores.iter().cycle()).map(|(claim, store)| store.setting_or("root", claim));
+    let answers = try_join_all(claiming).await.unwrap();
+    assert!(answers.iter().all(|answer| *answer == answers[0]), "{answers:?}");
+    stores[0].set_setting("root", "other").await.unwrap();
+    assert_eq!(stores[1].setting("root").await.unwrap().as_deref(), Some("other"));
+}
