@@ -94,7 +94,9 @@ pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: St
         owner: None,
         reply: body.map(|body| SellerReply { status: 200, content_type: None, truncated: false, body: body.into() }),
     };
-    let set = |version, attempts: Vec<_>| writing(version, Writes { attempts: attempts.into_iter().collect(), ..Writes::default() });
+    let set = |version, attempts: Vec<_>| {
+        writing(version, Writes { attempts: attempts.into_iter().collect(), ..Writes::default() })
+    };
     let keys = ["a", "b", "c", "d"].map(|key| KeyHash(key.into()));
     done(&store, set(1, keys.iter().map(|key| (key.clone(), Some(attempt(0, None)))).collect())).await;
     let bytes = (0..=255).cycle().take(1 << 20).collect();
@@ -113,7 +115,11 @@ pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: St
 }
 
 pub async fn a_span_sums_its_windows_for_those_who_paid([store, _]: Stores) {
-    let flow = |attested, unattested, paid| Flow { attested: micro(attested), unattested: micro(unattested), paid: micro(paid) };
+    let flow = |attested, unattested, paid| Flow {
+        attested: micro(attested),
+        unattested: micro(unattested),
+        paid: micro(paid),
+    };
     let flows = [
         (4, 1, flow(100, 0, 0)),
         (5, 3, flow(0, 0, 9)),
