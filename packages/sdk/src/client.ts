@@ -1,0 +1,60 @@
+// The ten verbs.
+
+import { badRequest } from "./error.js";
+import { Gateway, type TabOptions } from "./gateway.js";
+import { encode, type QuoteRequest, type SpendRequest } from "./request.js";
+import { spend, type SpendResult } from "./spend.js";
+import type * as api from "./types.js";
+
+/** A client for one gateway. Every call but `spend` rejects with a `TabError` when it has no result. */
+export interface TabClient {
+  /**
+   * Makes a request of a seller, and pays if it asks and the tab's rules allow. A refusal or a fault is an
+   * `outcome`, not a rejection. A lost connection is retried with the same key, so it cannot pay twice.
+   */
+  spend(request: SpendRequest): Promise<SpendResult>;
+  /**
+   * Asks the seller's price and applies the rules, reserving and publishing nothing.
+   * The request is really made, without payment: a seller that asks for none will act on it.
+   */
+  quote(request: QuoteRequest): Promise<api.Quote>;
+  /** Where a tab stands. */
+  state(tab: string): Promise<api.TabState>;
+  /** A tab's holds. */
+  holds(tab: string, paging?: api.Paging): Promise<api.Page<api.Hold[]>>;
+  /** A tab's holds, debits, credits, refusals and repairs, or those of one kind. */
+  receipts(tab: string, query?: api.ReceiptsQuery): Promise<api.Page<api.Receipt[], api.ReceiptsQuery>>;
+  /** A tab's payers, and what their revenue counts for. */
+  counterparties(tab: string, paging?: api.Paging): Promise<api.Page<api.Counterparty[]>>;
+  /** A tab's ceiling, its inputs and its history. */
+  ceiling(tab: string): Promise<api.Ceiling>;
+  /** A tab's settlements. */
+  settlements(tab: string, paging?: api.Paging): Promise<api.Page<api.Settlement[]>>;
+  /** The gateway's tabs. */
+  tabs(paging?: api.Paging): Promise<api.Page<api.Tabs>>;
+  /** Whether the gateway works, and where it publishes. One that cannot book a spend answers with `ok` false. */
+  health(): Promise<api.Health>;
+}
+
+/** Makes a client. It holds no wallet key, and connects to nothing until it is called. */
+export function createTab(options: TabOptions): TabClient {
+  const gateway = new Gateway(options);
+  return {
+    spend: async (request) => spend(gateway, request),
+    quote: async (request) => gateway.post("/v1/quote", encode(request)),
+    state: async (tab) => gateway.get(pathOf(tab)),
+    holds: async (tab, paging = {}) => gateway.page(`${pathOf(tab)}/holds`, paging),
+    receipts: async (tab, query = {}) => gateway.page(`${pathOf(tab)}/entries`, query),
+    counterparties: async (tab, paging = {}) => gateway.page(`${pathOf(tab)}/counterparties`, paging),
+    ceiling: async (tab) => gateway.get(`${pathOf(tab)}/ceiling`),
+    settlements: async (tab, paging = {}) => gateway.page(`${pathOf(tab)}/settlements`, paging),
+    tabs: async (paging = {}) => gateway.page("/v1/tabs", paging),
+    health: async () => gateway.get("/health", "ok"),
+  };
+}
+
+function pathOf(tab: string): string {
+  const id = String(tab).trim();
+  if (!/^\d+\.\d+\.\d+$/.test(id)) throw badRequest(`${JSON.stringify(id)} is not a tab: write it like 0.0.1234`);
+  return `/v1/tabs/${id}`;
+}

@@ -1,0 +1,111 @@
+// JSON over HTTP, with every failure as a TabError.
+
+import { TabError } from "./error.js";
+import type { Page, Paging } from "./types.js";
+
+/** How to reach a gateway. */
+export interface TabOptions {
+  /** The gateway, such as `http://127.0.0.1:8402`. */
+  baseUrl: string | URL;
+  /** The tab's bearer token, which `spend` and `quote` need. No other call sends it. */
+  token?: string | undefined;
+  /** Used in place of the global `fetch`. */
+  fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  /** How long a call may take, retries included. The default is 3 minutes. A spend goes on after it is up. */
+  timeoutMs?: number | undefined;
+}
+
+/** Longer than the slowest spend that a gateway with the default limits answers. */
+const DEFAULT_TIMEOUT_MS = 180_000;
+/** A longer timer fires at once. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+/** Node's codes for a connection that was never made. A browser does not tell one from a connection that broke. */
+const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
+
+interface Call {
+  init?: RequestInit;
+  /** A key that marks a reply as a result whatever its status. */
+  resultKey?: string;
+}
+
+export class Gateway {
+  readonly #base: string;
+  readonly #token: string;
+  readonly #fetch: NonNullable<TabOptions["fetch"]>;
+  readonly #timeoutMs: number;
+
+  constructor({ baseUrl, token = "", fetch: send, timeoutMs = DEFAULT_TIMEOUT_MS }: TabOptions) {
+    this.#base = String(baseUrl).trim().replace(/\/$/, "");
+    this.#token = token.trim();
+    // A browser's `fetch` throws when it is called as another object's method.
+    this.#fetch = (url, init) => (send ?? fetch)(url, init);
+    this.#timeoutMs = Math.ceil(timeoutMs);
+    if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i.test(this.#base)) {
+      throw new TypeError("baseUrl is not a gateway's URL: write it like http://127.0.0.1:8402");
+    }
+    // The error that `fetch` gives for a bad header would quote the token.
+    if (!/^[!-~]*$/.test(this.#token)) throw new TypeError("token has a space or a character that no token has");
+    if (!(this.#timeoutMs >= 1 && this.#timeoutMs <= LONGEST_TIMEOUT_MS)) {
+      throw new TypeError(`timeoutMs is from 1 to ${LONGEST_TIMEOUT_MS}, not ${timeoutMs}`);
+    }
+  }
+
+  /** Fires when a call that starts now is out of time. */
+  deadline(): AbortSignal {
+    return AbortSignal.timeout(this.#timeoutMs);
+  }
+
+  async get<Reply>(path: string, resultKey?: string): Promise<Reply> {
+    return (await this.#call(path, { resultKey })).body as Reply;
+  }
+
+  async page<Rows extends object, Query extends Paging>(path: string, query: Query): Promise<Page<Rows, Query>> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+    const search = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
+    const { body, headers } = await this.#call(`${path}?${search}`, {});
+    const after = new URLSearchParams(headers.get("link")?.match(/\?([^>]*)>/)?.[1]).get("after");
+    return Object.assign(body as Rows, after === null ? {} : { next: { ...query, after } });
+  }
+
+  async post<Reply>(path: string, json: string, signal = this.deadline()): Promise<Reply> {
+    const headers = { "content-type": "application/json", ...(this.#token && { authorization: `Bearer ${this.#token}` }) };
+    return (await this.#call(path, { init: { method: "POST", headers, body: json, signal } })).body as Reply;
+  }
+
+  noReply(why: string, cause?: unknown): TabError {
+    return new TabError({ code: "NO_REPLY", error: `no readable reply from the gateway at ${this.#base}: ${why}` }, { cause });
+  }
+
+  async #call(path: string, { init, resultKey }: Call): Promise<{ body: object; headers: Headers }> {
+    const { reply, text } = await this.#exchange(path, { redirect: "manual", signal: this.deadline(), ...init });
+    const { ok, status, headers } = reply;
+    const body = parseObject(text);
+    if (body && (ok || (resultKey && resultKey in body))) return { body, headers };
+    if (typeof body?.code !== "string" || typeof body.error !== "string") {
+      throw this.noReply(`status ${status}, with a body that is not the API's`);
+    }
+    throw new TabError({ ...body, code: body.code, error: body.error }, { status });
+  }
+
+  async #exchange(path: string, init: RequestInit): Promise<{ reply: Response; text: string }> {
+    try {
+      const reply = await this.#fetch(this.#base + path, init);
+      return { reply, text: await reply.text() };
+    } catch (cause) {
+      if (init.signal?.aborted) throw this.noReply(`none came in ${this.#timeoutMs} ms`, cause);
+      const reason = (cause as { cause?: { code?: string; message?: string } } | undefined)?.cause;
+      if (!NEVER_CONNECTED.includes(reason?.code ?? "")) throw this.noReply(reason?.message ?? String(cause), cause);
+      const error = `cannot reach the gateway at ${this.#base}: ${reason?.code}`;
+      throw new TabError({ code: "GATEWAY_UNREACHABLE", error }, { cause });
+    }
+  }
+}
+
+function parseObject(text: string): Record<string, unknown> | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === "object" && value !== null ? (value as Record<string, unknown>) : undefined;
+  } catch {
+    return undefined;
+  }
+}

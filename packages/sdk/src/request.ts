@@ -1,0 +1,63 @@
+// A request to a seller, and its form on the wire.
+
+import type { components } from "./api.js";
+import { badRequest } from "./error.js";
+
+/** A request to make of a seller. An unknown key is an error, so that a misspelt `max` lifts no limit. */
+export interface QuoteRequest {
+  /** The tab that pays, such as `0.0.1234`. */
+  tab: string;
+  /** The seller's `http` or `https` URL. */
+  url: string | URL;
+  /** The most to pay, as a decimal string of USDC such as `"0.05"`. It can only lower the tab's per-call cap. */
+  max?: string | undefined;
+  /** The HTTP method: `GET` unless there is a body, and then `POST`. */
+  method?: string | undefined;
+  /** Headers for the seller. */
+  headers?: Record<string, string> | Headers | undefined;
+  /** The body. A string or a `Uint8Array` is sent as it stands, and any other value as JSON. */
+  body?: unknown;
+}
+
+/** A purchase. */
+export interface SpendRequest extends QuoteRequest {
+  /**
+   * Names the purchase for 24 hours, in which a repeat gets the first result and pays nothing more.
+   * If none is given, one is made and returned.
+   */
+  idempotencyKey?: string | undefined;
+}
+
+/** JSON would turn a `Blob`, `FormData`, `Map` and their like into `{}`, and the seller would be paid for that. */
+const SENT_AS_JSON = ["Undefined", "Null", "Boolean", "Number", "String", "Array", "Object"];
+
+export function encode({ url, max, headers, body, ...rest }: SpendRequest): string {
+  // JSON turns NaN into null, which the gateway reads as no limit.
+  if (max !== undefined && typeof max !== "string") {
+    throw badRequest(`max is a string such as "0.05", not ${String(max)}`);
+  }
+  const isBytes = kindOf(body) === "Uint8Array";
+  if (!isBytes && !SENT_AS_JSON.includes(kindOf(body))) {
+    throw badRequest(`body is a string, a Uint8Array or a JSON value, not a ${kindOf(body)}`);
+  }
+  const wire: components["schemas"]["SpendRequest"] = {
+    ...rest,
+    url: String(url),
+    max: max?.trim(),
+    headers: headers && Symbol.iterator in headers ? Object.fromEntries(headers) : headers,
+    ...(isBytes ? { bodyBase64: base64(body as Uint8Array) } : { body }),
+  };
+  try {
+    return JSON.stringify(wire);
+  } catch (error) {
+    throw badRequest(`the request cannot be written as JSON: ${String(error)}`);
+  }
+}
+
+function kindOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+function base64(bytes: Uint8Array): string {
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}

@@ -1,0 +1,41 @@
+// Names for the API's types. `api.ts` is generated from the gateway's OpenAPI description by `npm run generate`.
+
+import type { components, operations } from "./api.js";
+
+type Schemas = components["schemas"];
+
+/** A tab's ceiling, with its inputs and its history. */
+export type Ceiling = Schemas["Ceiling"];
+/** A payer, and what its revenue counts for. */
+export type Counterparty = Schemas["Counterparty"];
+/** Whether a gateway can pay now, and where it publishes its books. */
+export type Health = Schemas["Health"];
+/** Headroom that was set aside for a payment. */
+export type Hold = Schemas["Hold"];
+/** A payment to a seller. */
+export type Paid = Schemas["Paid"];
+/** What a spend would cost, and whether it would pass. */
+export type Quote = Schemas["Quote"];
+/** A hold, debit, credit, refusal or repair. */
+export type Receipt = Schemas["Entry"];
+/** A rule that fired, and what to do about it. */
+export type Refused = Schemas["Refused"];
+/** The name of a rule. */
+export type Rule = Schemas["Rule"];
+/** The netting of everything since the settlement before. */
+export type Settlement = Schemas["Settlement"];
+/** Some of a gateway's tabs, and the house's totals. */
+export type Tabs = Schemas["Tabs"];
+/** Where a tab stands. */
+export type TabState = Schemas["Tab"];
+
+/** Which rows to read. The default is the first 100, oldest first. */
+export type Paging = NonNullable<operations["holds"]["parameters"]["query"]>;
+/** Which receipts to read. */
+export type ReceiptsQuery = NonNullable<operations["entries"]["parameters"]["query"]>;
+
+/** A page of a list. */
+export type Page<Rows, Query = Paging> = Rows & {
+  /** If there are more rows, the query that reads them. */
+  next?: Query;
+};

@@ -1,0 +1,67 @@
+// What the client makes of a gateway that is down, slow or not a gateway.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { createTab } from "tab-sdk";
+import { cleanUp } from "../../../interop/hedera/test/support/cleanup.mjs";
+import { site } from "../../../interop/support/site.mjs";
+
+after(cleanUp);
+
+const baseUrl = "http://gateway.invalid";
+const order = { tab: "0.0.7", url: "http://seller.invalid" };
+const fault = (code) => () => Response.json({ code, error: "a sentence" }, { status: 502 });
+const broken = (code) => () => Promise.reject(new TypeError("fetch failed", { cause: { code } }));
+
+test("a spend may have paid once any reply is lost, until the gateway says that it has not", async () => {
+  const cases = [
+    [[fault("STORE_UNAVAILABLE")], "STORE_UNAVAILABLE", false],
+    [[fault("OUTCOME_UNKNOWN")], "OUTCOME_UNKNOWN", true],
+    [Array(4).fill(broken("ECONNREFUSED")), "GATEWAY_UNREACHABLE", false],
+    [[broken("ECONNRESET"), ...Array(3).fill(broken("ECONNREFUSED"))], "GATEWAY_UNREACHABLE", true],
+    [[broken("ECONNRESET"), fault("RATE_LIMITED")], "RATE_LIMITED", true],
+    [[broken("ECONNRESET"), fault("NOT_PAID")], "NOT_PAID", false],
+    [Array(4).fill(() => new Response("<html>", { status: 504 })), "NO_REPLY", true],
+    [Array(4).fill(() => Response.json({})), "NO_REPLY", true],
+  ];
+  const check = async ([replies, code, mayHavePaid]) => {
+    const keys = [];
+    const fetch = async (_, { body }) => replies[keys.push(JSON.parse(body).idempotencyKey) - 1]();
+    const result = await createTab({ baseUrl, fetch }).spend(order);
+    assert.deepEqual([result.outcome, result.code, result.mayHavePaid], ["failed", code, mayHavePaid]);
+    assert.deepEqual(keys, replies.map(() => result.idempotencyKey));
+  };
+  await Promise.all(cases.map(check));
+});
+
+test("a call ends when its time is up, even in the middle of a body", async () => {
+  const client = createTab({ baseUrl: await site((_, response) => response.write("{")), timeoutMs: 200 });
+  const { code, mayHavePaid, error } = await client.spend(order);
+  assert.deepEqual([code, mayHavePaid], ["NO_REPLY", true]);
+  assert.match(error, /200 ms/);
+  await assert.rejects(client.health(), { code: "NO_REPLY" });
+});
+
+test("the token goes only with a spend or a quote, and follows no redirect", async () => {
+  const seen = [];
+  const redirecting = await site((request, response) => {
+    seen.push([request.url, request.headers.authorization]);
+    response.writeHead(307, { location: "/elsewhere" }).end();
+  });
+  const client = createTab({ baseUrl: `${redirecting}/prefix/`, token: "secret" });
+  await assert.rejects(client.quote(order), { code: "NO_REPLY" });
+  await assert.rejects(client.state("0.0.7"), { code: "NO_REPLY" });
+  assert.deepEqual(seen, [["/prefix/v1/quote", "Bearer secret"], ["/prefix/v1/tabs/0.0.7", undefined]]);
+});
+
+test("a gateway that cannot pay still has a health", async () => {
+  const fetch = async () => Response.json({ ok: false, problem: "no database" }, { status: 503 });
+  assert.equal((await createTab({ baseUrl, fetch }).health()).problem, "no database");
+});
+
+test("bad options are named, and no token is quoted", () => {
+  assert.throws(() => createTab({ baseUrl: "localhost:8402" }), /baseUrl/);
+  assert.throws(() => createTab({}), /baseUrl/);
+  assert.throws(() => createTab({ baseUrl, timeoutMs: Infinity }), /timeoutMs/);
+  assert.throws(() => createTab({ baseUrl, token: "sec\nret" }), ({ message }) => /token/.test(message) && !/sec/.test(message));
+});
