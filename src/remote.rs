@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tab_client::{AccountId, ApiError, Client, Error, Order, Page, Paging};
 
@@ -17,8 +17,11 @@ pub fn given(text: Option<&str>) -> Option<&str> {
 }
 
 /// Tokens have no flag, since other users of a machine can read a command's arguments.
-fn secret(variable: &str) -> Option<String> {
-    given(std::env::var(variable).ok().as_deref()).map(str::to_owned)
+fn secret(variable: &str) -> Result<Option<String>> {
+    let token = given(std::env::var(variable).ok().as_deref()).map(str::to_owned);
+    let is_plain = token.iter().flat_map(|token| token.chars()).all(|c| c.is_ascii_graphic());
+    ensure!(is_plain, "{variable} has a space or a character that no token has");
+    Ok(token)
 }
 
 #[derive(clap::Args)]
@@ -29,15 +32,19 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    pub fn url(&self) -> &str {
+        given(self.gateway.as_deref()).unwrap_or(DEFAULT_URL).trim_end_matches('/')
+    }
+
     /// A client that reads, and that spends with `TAB_TOKEN`.
     pub fn client(&self) -> Result<Client> {
-        let client = Client::new(given(self.gateway.as_deref()).unwrap_or(DEFAULT_URL))?;
-        Ok(client.with_token(secret("TAB_TOKEN").unwrap_or_default()))
+        let client = Client::new(self.url()).context("--gateway or TAB_GATEWAY_URL")?;
+        Ok(client.with_token(secret("TAB_TOKEN")?.unwrap_or_default()))
     }
 
     /// A client for the operator's routes.
     pub fn operator(&self) -> Result<Client> {
-        let token = secret("TAB_ADMIN_TOKEN").context("set TAB_ADMIN_TOKEN to the gateway's admin token")?;
+        let token = secret("TAB_ADMIN_TOKEN")?.context("set TAB_ADMIN_TOKEN to the gateway's admin token")?;
         Ok(self.client()?.with_token(token))
     }
 }
@@ -82,10 +89,15 @@ impl Remote {
         if self.json {
             drop(output::json(&fault_body(&error)));
         }
-        match error {
-            Error::Unreachable(_) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
-            _ => error.into(),
-        }
+        with_advice(error)
+    }
+}
+
+/// A fault, with what a person can do about it.
+pub fn with_advice(error: Error) -> anyhow::Error {
+    match error {
+        Error::Unreachable(_) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
+        _ => error.into(),
     }
 }
 
@@ -143,7 +155,7 @@ pub struct Rows {
     /// Start after this row
     #[arg(long, value_name = "ROW")]
     after: Option<String>,
-    /// Which end comes first [default: desc for holds, receipts and settlements, and otherwise asc]
+    /// Which end comes first. Holds, receipts and settlements start with the newest
     #[arg(long, value_parser = ["asc", "desc"], ignore_case = true)]
     order: Option<String>,
 }

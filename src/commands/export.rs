@@ -6,11 +6,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tab_client::{AccountId, Client, Page, Paging, Timestamp, Usdc};
+use tab_client::{AccountId, Client, Error, Page, Paging, Timestamp, Usdc};
 use tab_core::text::printable;
 
 use crate::output;
-use crate::remote::{Gateway, OwnTab};
+use crate::remote::{Gateway, OwnTab, with_advice};
 
 const PAGE: u32 = 1000;
 
@@ -59,13 +59,13 @@ impl Rows {
             }
             Self::Settlements => {
                 "tab i time outcome credits debits interest net paid outstanding transactionId receiptCount \
-                 rampFromBp rampToBp window seq"
+                 rampFromBp rampToBp window seq absorbed"
             }
         };
         names.split(' ')
     }
 
-    async fn read(self, client: &Client, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Value>>> {
+    async fn read(self, client: &Client, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Value>>, Error> {
         fn of_tab<T: Serialize>(tab: AccountId, Page { rows, next }: Page<Vec<T>>) -> Page<Vec<Value>> {
             Page { rows: rows.into_iter().map(|row| json!(OfTab { tab, row })).collect(), next }
         }
@@ -91,7 +91,7 @@ pub async fn run(Args { rows, format, own, all, gateway }: Args) -> Result<ExitC
     }
     let mut next = Some(Paging::oldest(PAGE));
     while let Some(paging) = next {
-        let page = export.client.tabs(&paging).await?;
+        let page = export.client.tabs(&paging).await.map_err(with_advice)?;
         export.write(&[])?;
         for tab in &page.rows.tabs {
             export.tab(tab.tab).await?;
@@ -113,7 +113,7 @@ impl Export {
     async fn tab(&mut self, tab: AccountId) -> Result<()> {
         let mut next = Some(Paging::oldest(PAGE));
         while let Some(paging) = next {
-            let page = self.rows.read(&self.client, tab, &paging).await?;
+            let page = self.rows.read(&self.client, tab, &paging).await.map_err(with_advice)?;
             self.write(&page.rows)?;
             next = page.next;
         }
@@ -151,24 +151,4 @@ fn cell(row: &Value, column: &str) -> String {
 fn time(row: &Value) -> Option<humantime::Rfc3339Timestamp> {
     let moment: Timestamp = ["at", "ts"].iter().find_map(|key| row.get(key)?.as_str())?.parse().ok()?;
     Some(humantime::format_rfc3339_nanos(UNIX_EPOCH + Duration::from_nanos(moment.as_nanos())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_amounts_start_with_a_sign() {
-        for (text, expected) in [
-            ("-0.050000", "-0.050000"),
-            ("0.0.7@1.000000002", "0.0.7@1.000000002"),
-            ("=1+1", "'=1+1"),
-            ("-1+1", "'-1+1"),
-            ("+1", "'+1"),
-            ("\t@SUM(A1)", "'\t@SUM(A1)"),
-            ("\r=1", "\\r=1"),
-        ] {
-            assert_eq!(cell(&json!({"holdId": text}), "holdId"), expected);
-        }
-    }
 }

@@ -52,11 +52,12 @@ enum Command {
     /// Ask a seller's price, and whether a spend would pass
     Quote(quote::Args),
     /// Show where a tab stands
-    #[command(alias = "state")]
+    #[command(aliases = ["state", "balance"])]
     Status(status::Args),
     /// List a tab's holds
     Holds(holds::Args),
     /// List a tab's holds, debits, credits, refusals and repairs
+    #[command(alias = "entries")]
     Receipts(receipts::Args),
     /// List a tab's payers, and what their revenue counts for
     Counterparties(counterparties::Args),

@@ -9,8 +9,8 @@ use super::spend::{Purchase, show_refusal};
 use crate::output;
 use crate::remote::Remote;
 
-/// The request is really made, without payment, so a seller that asks for none will act on it.
 #[derive(clap::Args)]
+#[command(after_help = "The request is really made, without payment, so a seller that asks for none will act on it.")]
 pub struct Args {
     #[command(flatten)]
     purchase: Purchase,

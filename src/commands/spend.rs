@@ -11,8 +11,14 @@ use tab_client::{Refused, SpendOutcome, SpendReply, SpendRequest, Usdc};
 use crate::output;
 use crate::remote::{OwnTab, Remote, new_key};
 
-/// The tab's token is read from TAB_TOKEN. A refusal exits 0, and a fault exits 1.
+const AFTER_HELP: &str = "The tab's token is read from TAB_TOKEN. A refusal exits 0, and a fault exits 1.
+
+Examples:
+  tab spend https://seller.example/feed/25 --max 0.05
+  tab spend https://seller.example/render -d @scene.json -o scene.png --key scene-17";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     #[command(flatten)]
     purchase: Purchase,
@@ -32,7 +38,7 @@ pub struct Purchase {
     /// The seller's URL
     url: String,
     /// The most to pay, in USDC
-    #[arg(long, value_name = "AMOUNT", value_parser = Usdc::parse_typed)]
+    #[arg(long, value_name = "AMOUNT", value_parser = Usdc::parse_typed, allow_negative_numbers = true)]
     max: Option<Usdc>,
     /// The HTTP method [default: GET, or POST with --data]
     #[arg(long, short = 'X')]
@@ -76,6 +82,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let client = args.remote.gateway.client()?;
     args.output.as_deref().map(check_writable).transpose()?;
 
+    let key = shlex::try_quote(&key)?;
     let repeat = format!("repeat the command with --idempotency-key {key}, which cannot pay twice");
     let reply = tokio::select! {
         reply = client.spend(&request) => reply,

@@ -81,9 +81,12 @@ impl Client {
     /// let request = request.idempotency_key("order-17");
     /// let mut result = client.spend(&request).await;
     /// if result.as_ref().is_err_and(|error| error.may_have_paid()) {
-    ///     while result.as_ref().is_err_and(|error| error.code() != Some("NOT_PAID")) {
+    ///     for _ in 0..60 {
     ///         tokio::time::sleep(Duration::from_secs(5)).await;
     ///         result = client.spend(&request).await;
+    ///         if !result.as_ref().is_err_and(|error| error.code() != Some("NOT_PAID")) {
+    ///             break;
+    ///         }
     ///     }
     /// }
     /// # }

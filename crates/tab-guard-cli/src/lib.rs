@@ -46,6 +46,11 @@ pub fn run(program: &str, args: impl IntoIterator<Item = OsString>) -> u8 {
     Program { name: program, binary: None }.run(args)
 }
 
+/// The commands and their flags, for shell completion.
+pub fn command() -> clap::Command {
+    <args::Cli as clap::CommandFactory>::command()
+}
+
 impl Program<'_> {
     /// Runs a command, like [`run`].
     pub fn run(&self, args: impl IntoIterator<Item = OsString>) -> u8 {

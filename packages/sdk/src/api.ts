@@ -28,10 +28,44 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The house's position, in Prometheus's text format. */
+        /** The house's position and this instance's counts. A figure that cannot be read is left out. */
         get: operations["metrics"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Stop spends and settlements, on every instance. */
+        post: operations["pause"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/admin/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End a pause. */
+        post: operations["resume"];
         delete?: never;
         options?: never;
         head?: never;
@@ -384,7 +418,7 @@ export interface components {
          * @description Which term of the formula decides a ceiling.
          * @enum {string}
          */
-        Binding: "Computed" | "HardCap" | "StarterFloor" | "Unrated";
+        Binding: "Computed" | "HardCap" | "StarterFloor" | "Unrated" | "Allowance";
         /**
          * Format: int32
          * @description A rate in basis points: 10,000 is the whole.
@@ -552,8 +586,10 @@ export interface components {
             mirrorUrl: string;
             /** @description Its network. */
             network: components["schemas"]["Network"];
-            /** @description Whether it can book a spend now. */
+            /** @description Whether it works. One that is only paused does. */
             ok: boolean;
+            /** @description Whether the operator has stopped all spending. */
+            paused?: boolean;
             /** @description Why not. */
             problem?: string | null;
             /** @description Whether that is a local stand-in for the network, whose money is not real. */
@@ -639,6 +675,9 @@ export interface components {
              *       "sellers": null,
              *       "keep": null,
              *       "grace": null,
+             *       "allowance": null,
+             *       "everySeconds": null,
+             *       "noAllowance": false,
              *       "agent": null
              *     }
              */
@@ -742,6 +781,8 @@ export interface components {
         Sellers: "Starter" | "Listed" | "Any";
         /** @description The netting of everything since the settlement before. */
         Settlement: {
+            /** @description The debt that the house absorbed as an allowance's period ended. If negative, what went back to it. */
+            absorbed: components["schemas"]["Usdc"];
             at: components["schemas"]["Timestamp"] | null;
             /** @description What came in. */
             credits: components["schemas"]["Usdc"];
@@ -826,6 +867,9 @@ export interface components {
         };
         /** @description Where a tab stands. */
         Tab: {
+            /** @description All that the house has absorbed for it. */
+            absorbed: components["schemas"]["Usdc"];
+            allowance?: components["schemas"]["Usdc"] | null;
             /** @description The sellers that the operator listed. */
             allowlist: components["schemas"]["Address"][];
             /** @description What it can spend. */
@@ -837,6 +881,11 @@ export interface components {
             debtDueAt?: components["schemas"]["Timestamp"] | null;
             /** @description Whether it is in default. */
             defaulted: boolean;
+            /**
+             * Format: int64
+             * @description That period's length.
+             */
+            everySeconds?: number | null;
             /** @description Its lowest ceiling, unless it is in default. */
             floor: components["schemas"]["Usdc"];
             /** @description Whether the operator has frozen it. */
@@ -859,6 +908,7 @@ export interface components {
             outstanding: components["schemas"]["Usdc"];
             /** @description The highest price that it may pay. */
             perCallCap: components["schemas"]["Usdc"];
+            renewsAt?: components["schemas"]["Timestamp"] | null;
             root?: components["schemas"]["AccountId"] | null;
             /** @description When that list binds. */
             sellers: components["schemas"]["Sellers"];
@@ -913,11 +963,19 @@ export interface components {
              * @default []
              */
             allow: components["schemas"]["Address"][];
+            /** @default null */
+            allowance: components["schemas"]["Usdc"] | null;
             /**
              * @description Sellers to take off the list.
              * @default []
              */
             drop: components["schemas"]["Address"][];
+            /**
+             * Format: int64
+             * @description That period's length, which is at least a window.
+             * @default null
+             */
+            everySeconds: number | null;
             /** @default null */
             floor: components["schemas"]["Usdc"] | null;
             /**
@@ -928,6 +986,11 @@ export interface components {
             grace: number | null;
             /** @default null */
             keep: components["schemas"]["Usdc"] | null;
+            /**
+             * @description Removes the allowance.
+             * @default false
+             */
+            noAllowance: boolean;
             /** @default null */
             perCall: components["schemas"]["Usdc"] | null;
             /** @default null */
@@ -1023,13 +1086,53 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
-            /** @description Gauges */
+            /** @description OpenMetrics text */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/plain": string;
+                    "application/openmetrics-text": string;
+                };
+            };
+        };
+    };
+    pause: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The gateway */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
+                };
+            };
+        };
+    };
+    resume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The gateway */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Health"];
                 };
             };
         };

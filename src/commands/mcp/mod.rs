@@ -4,6 +4,7 @@ mod schema;
 mod spend;
 mod tools;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -15,6 +16,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tab_client::{AccountId, Client};
 
+use crate::output;
 use crate::remote::{Gateway, OwnTab};
 
 const INSTRUCTIONS: &str = "Tab pays for HTTP APIs that answer 402 Payment Required (x402), in USDC, within limits \
@@ -44,6 +46,9 @@ struct Server {
 
 pub async fn run(Args { own, max_body, gateway }: Args) -> Result<ExitCode> {
     let server = Server { client: gateway.client()?, tab: own.account()?, max_body, tools: tools::all()? };
+    if io::stdin().is_terminal() {
+        output::note("This waits for an MCP client on standard input. Name `tab mcp` in your client's configuration.");
+    }
     let running = server.serve(rmcp::transport::stdio()).await.context("no MCP client spoke on standard input")?;
     running.waiting().await?;
     Ok(ExitCode::SUCCESS)

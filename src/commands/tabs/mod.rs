@@ -29,7 +29,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// The same as no action
+    #[command(hide = true, alias = "ls")]
+    List(Rows),
     /// Open a tab, and print its token
+    #[command(allow_negative_numbers = true)]
     Open {
         /// The account that receives its payouts
         #[arg(required_unless_present = "create_account", conflicts_with = "create_account")]
@@ -41,6 +45,7 @@ enum Action {
         terms: Terms,
     },
     /// Change a tab's terms. Those left out stay as they are
+    #[command(allow_negative_numbers = true)]
     Set {
         /// The tab
         account: AccountId,
@@ -67,11 +72,11 @@ enum Action {
 }
 
 pub async fn run(Args { action, rows, remote }: Args) -> Result<ExitCode> {
-    let Some(action) = action else {
-        return remote.show_page(remote.gateway.client()?.tabs(&rows.paging(Order::Asc)).await, show_list);
-    };
-    let (client, nothing) = (remote.gateway.operator()?, json!({}));
+    let action = action.unwrap_or(Action::List(rows));
+    let client = if let Action::List(_) = action { remote.gateway.client()? } else { remote.gateway.operator()? };
+    let nothing = json!({});
     match action {
+        Action::List(rows) => remote.show_page(client.tabs(&rows.paging(Order::Asc)).await, show_list),
         Action::Open { account, create_account, terms } => {
             let open = OpenTab { tab: account, create_account, terms: terms.into() };
             remote.show(client.admin(Method::POST, "/tabs", &open).await, show_opened)

@@ -42,7 +42,7 @@ pub async fn run(args: Args, client: &Client, remote: &Remote) -> Result<ExitCod
     let reply = client.admin(Method::POST, &format!("/tabs/{account}/routes"), &change).await;
     remote.show(reply, |Routes { routes, secret_header, secret }| {
         let row = |Route { prefix, price, upstream }: &Route| {
-            [format!("/v1/earn/{account}{prefix}"), price.exact(), upstream.to_string()]
+            [format!("{}/v1/earn/{account}{prefix}", remote.gateway.url()), price.exact(), upstream.to_string()]
         };
         output::table(["BUYERS CALL", "PRICE", "UPSTREAM"], routes.iter().map(row), "No routes.")?;
         output::line(format_args!("\nThe agent should refuse requests without this header:\n{secret_header}: {secret}"))

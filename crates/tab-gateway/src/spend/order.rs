@@ -78,7 +78,10 @@ fn url(text: &str) -> Result<Url, Fault> {
     if text.len() > LONGEST_URL {
         return Err(bad(format!("url is over the limit of {LONGEST_URL} bytes")));
     }
-    let url = Url::parse(text).map_err(|error| bad(format!("url is not an http or https URL: {error}")))?;
+    let url = Url::parse(text).map_err(|error| match error {
+        url::ParseError::RelativeUrlWithoutBase => bad("url must start with https:// or http://"),
+        _ => bad(format!("url is not an http or https URL: {error}")),
+    })?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(Code::UrlNotAllowed.because(format!("url is http or https, not {}", excerpt(url.scheme()))));
     }
