@@ -110,6 +110,10 @@ fn bad_input_and_a_broken_config_block_payments_and_nothing_else() {
         (r#"{"capUsd": "1,5"}"#, "comma"),
         (r#"{"capUsd": 5, "windowMs": 0}"#, "windowMs"),
         (r#"{"version": 2, "limits": {}}"#, "upgrade"),
+        (r#"{"capUsd": 5, "unpriced": "allow"}"#, "unpriced: unknown variant `allow`"),
+        ("// mine\n{\"capUsd\": 5}", "no comments"),
+        (r#"{"capUsd": 5, "store": "localhost:6379"}"#, "redis://"),
+        (r#"{"capUsd": 5, "webhook": {"url": "https://ops.example", "secret": "short"}}"#, "16 characters"),
     ] {
         user.write(".tab/config.json", config);
         let refused = user.fire("PreToolUse", &payment(SELLER, 1));
@@ -118,6 +122,10 @@ fn bad_input_and_a_broken_config_block_payments_and_nothing_else() {
     }
     user.write(".tab/config.json", &format!("\u{feff}{{\r\n\"capUsd\": \" $5 \", \"allow\": [\" {SELLER}\"]}}\r\n"));
     assert_eq!(user.answer(&payment(SELLER, 5_000_000)), "allow");
+    let typed = json!({ "capUsd": 6, "agent": "default ", "onUnknown": " Ask", "inner": "KeeperHub" });
+    user.write(".tab/config.json", &typed.to_string());
+    assert_eq!(user.answer(&payment("nobody", 1_000_000)), "ask RECIPIENT_UNDETERMINED");
+    assert_eq!(user.answer(&payment("nobody", 1_000_001)), "deny BUDGET_EXCEEDED");
 }
 
 #[test]

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::Error as _;
+use serde::de::{Error as _, IgnoredAny};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tab_core::Usdc;
 use tab_guard::{AutoAnchor, BudgetPolicy, CounterpartyPolicy, OnUnknown, Payee, SharedSpendStore, Webhook};
@@ -25,13 +26,13 @@ pub struct Config {
     #[serde(default = "version")]
     version: u32,
     /// The name under which spending is counted and recorded.
-    #[serde(default = "agent")]
+    #[serde(default = "agent", deserialize_with = "typed_name")]
     pub agent: String,
     /// Who may be paid.
     #[serde(default, deserialize_with = "typed_payees")]
     pub allow: Vec<Payee>,
     /// The answer for an unreadable payee.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "typed_word")]
     pub on_unknown: OnUnknown,
     /// The most that may be spent in one window.
     #[serde(deserialize_with = "read_dollars", serialize_with = "write_dollars")]
@@ -40,10 +41,10 @@ pub struct Config {
     #[serde(default = "window_ms")]
     pub window_ms: u64,
     /// The answer for `call_workflow` when the proxy is not in the path.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "typed_word")]
     pub unpriced: OnUnknown,
     /// The hook that the guard wraps.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "typed_word")]
     pub inner: Inner,
     /// Claude Code's settings, if they are not in `~/.claude/settings.json`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -148,11 +149,25 @@ fn typed_payees<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Payee>, D::Err
     typed.iter().map(|address| Payee::parse_typed(address).map_err(D::Error::custom)).collect()
 }
 
+/// A stray space must not make a new name, and so a new budget.
+fn typed_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    Ok(String::deserialize(from)?.trim().to_owned())
+}
+
+/// One of a few words, in any case.
+fn typed_word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<T, D::Error> {
+    match Value::deserialize(from)? {
+        Value::String(word) => T::deserialize(Value::String(word.trim().to_ascii_lowercase())),
+        other => T::deserialize(other),
+    }
+    .map_err(D::Error::custom)
+}
+
 /// A number or a string, read from its text so that it never passes through a float.
 fn read_dollars<'de, D: Deserializer<'de>>(from: D) -> Result<Usdc, D::Error> {
     let raw = Box::<RawValue>::deserialize(from)?;
     let typed = serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned());
-    Usdc::parse_typed(&typed).map_err(|error| D::Error::custom(format_args!("capUsd {error}")))
+    Usdc::parse_typed(&typed).map_err(D::Error::custom)
 }
 
 fn write_dollars<S: Serializer>(amount: &Usdc, to: S) -> Result<S::Ok, S::Error> {
@@ -224,10 +239,11 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let config = serde_json::from_str::<Self>(text);
+        serde_json::from_str::<IgnoredAny>(text).context("it must be plain JSON, with no comments")?;
+        let config: Result<Self, _> = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text));
         let version = match &config {
             Ok(config) => Some(u64::from(config.version)),
-            Err(_) => serde_json::from_str::<serde_json::Value>(text)?.get("version").and_then(|v| v.as_u64()),
+            Err(_) => serde_json::from_str::<Value>(text)?.get("version").and_then(Value::as_u64),
         };
         if let Some(version) = version.filter(|version| *version != u64::from(VERSION)) {
             bail!("it is of version {version}, and this Tab reads version {VERSION}; upgrade Tab");

@@ -56,7 +56,7 @@ impl<R: BufRead> Reader<R> {
                 return Err(Stop::Broken(format!("it is over the limit of {LONGEST_LINE} bytes")));
             }
             self.unterminated = !self.text.ends_with(b"\n");
-            if self.unterminated && serde_json::from_slice::<IgnoredAny>(&self.text).is_err() {
+            if self.unterminated && is_torn(&self.text) {
                 (self.torn, self.unterminated) = (true, false);
                 return Ok(None);
             }
@@ -70,8 +70,10 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn check(&mut self) -> Result<Record, Stop> {
-        let broken =
-            |why: &dyn std::fmt::Display| Stop::Broken(format!("it is no record: {}", excerpt(&why.to_string())));
+        // The parser counts lines from the start of this one.
+        let broken = |why: &dyn std::fmt::Display| {
+            Stop::Broken(format!("it is no record: {}", excerpt(&why.to_string().replace("line 1 column", "column"))))
+        };
         let text = str::from_utf8(self.text.trim_ascii()).map_err(|error| broken(&error))?;
         let record = match serde_json::from_str::<Record>(text) {
             Ok(record) if record.v == VERSION => record,
@@ -98,6 +100,15 @@ impl<R: BufRead> Reader<R> {
         }
         Ok(record)
     }
+}
+
+/// Whether a crash can have left this last line. A power cut may leave zeros, but nothing else follows a whole record
+/// on its line: dropping records whose line breaks an editor changed would lose them.
+fn is_torn(line: &[u8]) -> bool {
+    let mut values = serde_json::Deserializer::from_slice(line).into_iter::<IgnoredAny>();
+    let is_whole = values.next().is_some_and(|first| first.is_ok());
+    let rest = line.get(values.byte_offset()..).unwrap_or_default().trim_ascii();
+    !is_whole || (!rest.is_empty() && rest.iter().all(|byte| *byte == 0))
 }
 
 /// A later version whose hash is sound. With a wrong hash, the version is only one more edit.

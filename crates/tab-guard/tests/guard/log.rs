@@ -121,20 +121,22 @@ fn a_torn_last_line_is_mended_and_other_damage_refuses() {
     let path = folder.path().join("log");
     let guard = history(Arc::new(FileRecorder::new(&path)));
     let sound = fs::read_to_string(&path).unwrap();
-    for (cut, kept) in [(1, 5), (2, 4), (100, 4)] {
-        fs::write(&path, &sound[..sound.len() - cut]).unwrap();
+    for (cut, zeros, kept) in [(1, "", 5), (2, "", 4), (100, "", 4), (1, "\0", 4), (100, "\0\0", 4)] {
+        fs::write(&path, [&sound[..sound.len() - cut], zeros].concat()).unwrap();
         assert_eq!(bad_line(&fs::read_to_string(&path).unwrap(), &[]), None);
         assert_eq!(answer(&guard, &payment(STRANGER, 1)), "deny COUNTERPARTY_NOT_ALLOWLISTED");
         let report = verify(&fs::read(&path).unwrap()[..], &[]).unwrap();
         assert_eq!((report.fault, report.torn, report.head.count), (None, false, kept + 1));
     }
 
-    let damaged = sound.replacen("\"amount\":\"5\"", "\"amount\":\"1\"", 1);
-    fs::write(&path, &damaged).unwrap();
-    let ruling = block_on(guard.hook(&payment(SELLER, 1)));
-    assert_eq!(ruling.decision, Decision::deny(reason::GUARD_ERROR));
-    assert!(ruling.message.contains("line 3") && ruling.message.contains("move it aside"), "{}", ruling.message);
-    assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    let edited = sound.replacen("\"amount\":\"5\"", "\"amount\":\"1\"", 1);
+    for (damaged, line) in [(edited, "line 3"), (sound.replace('\n', "\r"), "line 1")] {
+        fs::write(&path, &damaged).unwrap();
+        let ruling = block_on(guard.hook(&payment(SELLER, 1)));
+        assert_eq!(ruling.decision, Decision::deny(reason::GUARD_ERROR));
+        assert!(ruling.message.contains(line) && ruling.message.contains("move it aside"), "{}", ruling.message);
+        assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    }
 }
 
 #[test]

@@ -64,7 +64,7 @@ impl SharedSpendStore {
             Ok(Some(outcome)) => Ok(outcome),
             Ok(None) => Err(Error::other(format!(
                 "{self} has no budget for the agent {agent:?}: it was never started, or the server lost its data. \
-                 Restore the server, or start the budget from nothing (`tab guard init`)"
+                 Restore the server, or start the budget again (`tab guard init`)"
             ))),
             Err(why) => Err(Error::other(format!("cannot use {self}: {why}"))),
         }
