@@ -6,7 +6,7 @@ import { createServer } from "node:net";
 import { test } from "node:test";
 
 import { createTab, SharedSpendStore } from "keeperhub-tab";
-import { ALLOW, deny, payment, script } from "./support.mjs";
+import { ALLOW, cli, deny, newHome, payment, registeredHook, script, SELLER } from "./support.mjs";
 
 const onServer = (agent, ...store) => createTab({ agent, budget: { capUsd: 1, store: new SharedSpendStore(...store) } });
 
@@ -23,6 +23,17 @@ for (const variable of ["TAB_TEST_REDIS", "TAB_TEST_POSTGRES"]) {
       console.log(rulings.map((ruling) => ruling.reason ?? "allow").join(" "));`;
     const answers = (await Promise.all([script(source), script(source), script(source)])).join("").trim().split(/\s/);
     assert.deepEqual(answers.toSorted(), [...Array(14).fill("BUDGET_EXCEEDED"), ...Array(10).fill("allow")]);
+  });
+
+  test(`Node and the native hook keep one cap in ${variable}`, { skip }, async () => {
+    const agent = randomUUID();
+    newHome();
+    await cli("init", SELLER, "--cap=1", "--agent", agent, "--store", url);
+    const { hook } = await onServer(agent, url, { mustExist: true });
+    assert.equal((await registeredHook(payment(600_000))).code, 0);
+    assert.deepEqual(await hook(payment(400_001)), deny("BUDGET_EXCEEDED"));
+    assert.deepEqual(await hook(payment(400_000)), ALLOW);
+    assert.match((await registeredHook(payment(1))).err, /BUDGET_EXCEEDED/);
   });
 
   test(`with mustExist, ${variable} denies an agent that it does not know`, { skip }, async () => {
