@@ -18,7 +18,7 @@ use crate::serving::{Logs, listen, start_gateway, stop_signal};
 /// No transaction lives longer, so none could ever succeed.
 const LONGEST_DELAY: Duration = Duration::from_secs(180);
 
-/// Nothing leaves this machine, and no money is real.
+/// Nothing leaves this machine but for --evm-rpc, and no money is real.
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep everything in this folder, and go on where it stopped [default: a temporary one]
@@ -36,6 +36,9 @@ pub struct Args {
     /// How far the mirror node is behind
     #[arg(long, value_name = "TIME", default_value = "0ms", value_parser = delay)]
     mirror_lag: Duration,
+    /// Pay sellers on Base Sepolia too, or a local chain with its id, through this node and from TAB_EVM_KEY
+    #[arg(long, value_name = "URL")]
+    evm_rpc: Option<String>,
     /// Start all but the gateway, for `tab serve --config` to start
     #[arg(long)]
     no_gateway: bool,
@@ -63,7 +66,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let stop = stop_signal()?;
     let listener = listen((Ipv4Addr::LOCALHOST, args.port).into()).context("choose another port with --port")?;
     let pace = Pace { consensus: args.consensus, mirror_lag: args.mirror_lag };
-    let scene = Scene { dir: args.dir, listen: listener.local_addr()?, window: args.window, span: None, pace };
+    let (listen, evm_rpc) = (listener.local_addr()?, args.evm_rpc);
+    let scene = Scene { dir: args.dir, listen, window: args.window, span: None, pace, evm_rpc };
     let local = scene.set().await?;
     let announce = |words: String| if args.json { output::json(&local.about) } else { output::line(words) };
 

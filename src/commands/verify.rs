@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use tab_core::text::printable;
 use tab_core::{Network, TopicId};
+use tab_evm::{History, Rpc, UsdcContract};
 use tab_hedera::{Mirror, MirrorOptions};
 use tab_ledger::{Topic, Topics};
 use tab_verify::{Progress, Report, Verdict};
@@ -30,6 +31,9 @@ pub struct Args {
     /// Use the public mirror node of testnet or mainnet, if no URL is given
     #[arg(long)]
     network: Option<Network>,
+    /// A node of Base or Base Sepolia, to check the payments there
+    #[arg(long, env = Rpc::VARIABLE, value_name = "URL", hide_env_values = true)]
+    evm_rpc: Option<String>,
     /// The receipts topic
     #[arg(long, env = "TOPIC_RECEIPTS", value_name = "TOPIC")]
     receipts: Option<String>,
@@ -94,7 +98,8 @@ async fn check(args: &Args) -> anyhow::Result<Report> {
         Scope::Tab => {
             let receipts = topic(Topic::Receipts, receipts.as_deref())?;
             let settlements = topic(Topic::Settlements, settlements.as_deref())?;
-            tab_verify::verify(&mirror, Topics { receipts, ceilings, settlements }, show).await?
+            let chain = chain(args).await.context("--evm-rpc")?;
+            tab_verify::verify_with_chain(&mirror, chain, Topics { receipts, ceilings, settlements }, show).await?
         }
     })
 }
@@ -121,6 +126,12 @@ fn mirror(args: &Args) -> anyhow::Result<Mirror> {
     let requests_per_second = args.rate.unwrap_or(if is_local(url) { 0 } else { default.requests_per_second });
     let transport = Arc::new(HttpTransport::new(HttpOptions::default())?);
     Ok(Mirror::new(url, transport, Arc::new(System), MirrorOptions { requests_per_second, ..default })?)
+}
+
+async fn chain(args: &Args) -> anyhow::Result<Option<History>> {
+    let Some(url) = given(args.evm_rpc.as_deref()) else { return Ok(None) };
+    let rpc = Rpc::parse(Arc::new(HttpTransport::new(HttpOptions::default())?), url)?;
+    Ok(Some(History::up_to_now(UsdcContract::find(rpc).await?, Arc::new(System)).await?))
 }
 
 fn is_local(url: &str) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use humantime::format_duration;
 use tab_gateway::Limits;
-use tab_gateway::setup::{Bootstrap, Config, Ledger, Secret, replace_file};
+use tab_gateway::setup::{Bootstrap, Config, Evm, Ledger, Secret, replace_file};
 use tab_hedera::HBAR;
 use tab_localnet::serve::Listening;
 use tab_localnet::{FAUCET, NETWORK, Teller};
@@ -41,6 +41,14 @@ pub(super) async fn prepare(
     };
     table.insert("listen".into(), scene.listen.to_string().into());
     table.insert("mirror_url".into(), network.mirror_url.as_str().into());
+    if let Some(url) = &scene.evm_rpc {
+        let mut evm = table.get("evm").and_then(Value::as_table).cloned().unwrap_or_default();
+        evm.insert("rpc_url".into(), url.as_str().into());
+        // It is tried before it is saved, so that a mistake does not stay in the folder.
+        let key_file = evm.get("key_file").and_then(Value::as_str).map(|file| dir.join(file));
+        Evm { rpc_url: Some(url.as_str().into()), key_file }.rail(NETWORK).await?;
+        table.insert("evm".into(), evm.into());
+    }
     replace_file(&path, &table.to_string())?;
     Ok((path.clone(), Config::load(&path)?))
 }

@@ -32,6 +32,8 @@ pub struct Scene {
     pub span: Option<u64>,
     /// How slow the network is, once all is set up.
     pub pace: Pace,
+    /// A node of Base Sepolia, to pay sellers there too.
+    pub evm_rpc: Option<String>,
 }
 
 /// The running scene.

@@ -56,6 +56,11 @@ impl Chain {
         Self::ALL.iter().copied().find(|chain| chain.network == network)
     }
 
+    /// The chain that goes with a Hedera network: real money with real, and test money with test.
+    pub fn beside(home: Network) -> Self {
+        if home == Network::HederaMainnet { Self::BASE } else { Self::BASE_SEPOLIA }
+    }
+
     /// Whether an offer can be paid here with an EIP-3009 authorization.
     pub fn check(&self, offer: &Offer) -> Result<(), Declined> {
         if offer.network() != self.network {

@@ -1,34 +1,32 @@
 //! Paying from a local key.
 
-use alloy_sol_types::sol;
 use tab_core::host::BoxFuture;
 use tab_core::{Address, Network, Timestamp, Usdc};
-use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, Ticket};
+use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, SlowLedger, Ticket};
 
-use crate::{Authorization, Chain, EvmKey, Finality, Rpc, resolve};
+use crate::{Authorization, Chain, EvmKey, UsdcContract};
 
-sol! {
-    function balanceOf(address owner) returns (uint256);
-}
-
-/// Pays `exact` offers on one chain. Signing needs no node; only [`Rail::resolve`] does.
+/// Pays `exact` offers on one chain. Signing needs no node.
 #[derive(Clone)]
 pub struct EvmRail {
     chain: Chain,
     key: EvmKey,
-    node: Option<(Rpc, Finality)>,
+    usdc: Option<UsdcContract>,
 }
 
 impl EvmRail {
     /// A rail that can sign but not resolve.
     pub fn new(chain: Chain, key: EvmKey) -> Self {
-        Self { chain, key, node: None }
+        Self { chain, key, usdc: None }
     }
 
-    /// Resolves payments through a node, from blocks that are final in the given sense.
-    #[must_use]
-    pub fn with_node(self, rpc: Rpc, finality: Finality) -> Self {
-        Self { node: Some((rpc, finality)), ..self }
+    /// A rail that can also ask the chain.
+    pub fn with_node(usdc: UsdcContract, key: EvmKey) -> Self {
+        Self { chain: usdc.chain(), key, usdc: Some(usdc) }
+    }
+
+    fn usdc(&self) -> Result<&UsdcContract, RailError> {
+        self.usdc.as_ref().ok_or_else(|| RailError("there is no node to ask; give an RPC URL".to_owned()))
     }
 }
 
@@ -59,20 +57,20 @@ impl Rail for EvmRail {
         })
     }
 
-    fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
-        Box::pin(async {
-            let (rpc, _) = self.node.as_ref().ok_or_else(|| RailError("there is no node to ask".to_owned()))?;
-            let call = balanceOfCall { owner: self.key.address().0.into() };
-            let ask = async { rpc.view(self.chain.usdc, call, rpc.block("latest").await?.number).await };
-            Ok(Usdc::from_micro(ask.await.map_err(|error| RailError(error.0))?.saturating_to()))
+    fn resolve<'a>(&'a self, ticket: &'a Ticket) -> BoxFuture<'a, Result<Resolution, RailError>> {
+        Box::pin(async move {
+            if self.usdc()?.final_time().await? <= ticket.expiry() {
+                return Ok(Resolution::NotYet);
+            }
+            self.usdc()?.glimpse(self.payer(), ticket).await
         })
     }
 
-    fn resolve<'a>(&'a self, ticket: &'a Ticket) -> BoxFuture<'a, Result<Resolution, RailError>> {
-        Box::pin(async move {
-            let unknown = || RailError(format!("there is no node to ask about payment {}; give an RPC URL", ticket.id));
-            let (rpc, finality) = self.node.as_ref().ok_or_else(unknown)?;
-            resolve(rpc, *finality, self.key.address(), ticket).await.map_err(|error| RailError(error.0))
-        })
+    fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
+        Box::pin(async { Ok(self.usdc()?.balance(self.key.address()).await?) })
+    }
+
+    fn slow_ledger(&self) -> Option<&dyn SlowLedger> {
+        self.usdc.as_ref().map(|usdc| usdc as _)
     }
 }

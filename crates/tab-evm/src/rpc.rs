@@ -9,9 +9,13 @@ use http::{HeaderValue, Method};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tab_core::Timestamp;
 use tab_core::text::excerpt;
 use tab_x402::{Request, Transport};
 use url::Url;
+
+/// A shorter part of a URL is a word such as `v2`.
+const SHORTEST_KEY: usize = 8;
 
 /// Why a key cannot be used, or a chain cannot be read or written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,8 +33,14 @@ pub struct Rpc {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Block {
     pub(crate) number: U64,
-    pub(crate) timestamp: U64,
+    timestamp: U64,
     pub(crate) base_fee_per_gas: Option<U128>,
+}
+
+impl Block {
+    pub(crate) fn time(self) -> Timestamp {
+        Timestamp::from_secs(self.timestamp.to())
+    }
 }
 
 #[derive(Deserialize)]
@@ -40,6 +50,8 @@ pub(crate) struct Log {
     topics: Vec<B256>,
     data: Bytes,
     pub(crate) block_number: U64,
+    /// Newer nodes give it.
+    pub(crate) block_timestamp: Option<U64>,
     pub(crate) transaction_hash: B256,
 }
 
@@ -56,10 +68,19 @@ pub(crate) struct Receipt {
     pub(crate) transaction_hash: B256,
     pub(crate) status: U64,
     pub(crate) contract_address: Option<Address>,
-    pub(crate) logs: Vec<Log>,
 }
 
 impl Rpc {
+    /// The variable that can hold a node's URL.
+    pub const VARIABLE: &str = "TAB_EVM_RPC_URL";
+
+    /// The node at a URL that a person gave. An error does not quote it.
+    pub fn parse(transport: Arc<dyn Transport>, typed: &str) -> Result<Self, EvmError> {
+        let url = Url::parse(typed.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let unusable = || EvmError("the node's URL must be a whole one, starting with https:// or http://".to_owned());
+        Ok(Self::new(transport, url.ok_or_else(unusable)?))
+    }
+
     /// The node at `url`.
     pub fn new(transport: Arc<dyn Transport>, url: Url) -> Self {
         Self { transport, url }
@@ -95,9 +116,9 @@ impl Rpc {
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let response = self.transport.send(request).await.map_err(|error| self.error(method, error))?;
         match serde_json::from_slice(&response.body) {
-            Ok(Reply { error: Some(refusal), .. }) => Err(self.error(method, excerpt(&refusal.message))),
+            Ok(Reply { error: Some(refusal), .. }) => Err(self.error(method, self.quote(&refusal.message))),
             Ok(Reply { result, .. }) if response.status.is_success() => {
-                serde_json::from_value(result).map_err(|error| self.error(method, excerpt(&error.to_string())))
+                serde_json::from_value(result).map_err(|error| self.error(method, self.quote(&error.to_string())))
             }
             _ => Err(self.error(method, format_args!("it answered {} and no JSON-RPC result", response.status))),
         }
@@ -119,9 +140,27 @@ impl Rpc {
         C::abi_decode_returns(&returned).map_err(absent)
     }
 
-    pub(crate) async fn logs(&self, of: Address, topics: [B256; 3], blocks: [u64; 2]) -> Result<Vec<Log>, EvmError> {
+    pub(crate) async fn logs(
+        &self,
+        of: Address,
+        topics: impl serde::Serialize,
+        blocks: [u64; 2],
+    ) -> Result<Vec<Log>, EvmError> {
         let [from, to] = blocks.map(U64::from);
         self.ask("eth_getLogs", json!([{ "address": of, "topics": topics, "fromBlock": from, "toBlock": to }])).await
+    }
+
+    /// A node that refuses a key often says which.
+    fn quote(&self, said: &str) -> String {
+        let parts = [
+            self.url.username(),
+            self.url.password().unwrap_or_default(),
+            self.url.path(),
+            self.url.query().unwrap_or_default(),
+        ];
+        let secrets =
+            parts.into_iter().flat_map(|part| part.split(['/', '&', '='])).filter(|part| part.len() >= SHORTEST_KEY);
+        excerpt(&secrets.fold(said.to_owned(), |said, secret| said.replace(secret, "…")))
     }
 
     fn error(&self, method: &str, why: impl std::fmt::Display) -> EvmError {

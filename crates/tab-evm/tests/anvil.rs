@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tab_core::Network;
 use tab_core::host::{Clock, Entropy};
-use tab_evm::{Chain, EvmKey, EvmRail, Finality, Rpc};
+use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
 use tab_x402::system::{HttpOptions, HttpTransport, System};
-use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Resolution, Ticket, Transport, exchange};
+use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Resolution, SlowLedger, Ticket, Transport, exchange};
 
 #[test]
 fn a_key_gives_its_address_and_never_shows_itself() {
@@ -27,11 +27,9 @@ async fn the_chain_decides_what_was_paid() {
     let stack: Value = serde_json::from_str(&std::env::var("TAB_EVM_STACK").unwrap()).unwrap();
     let field = |name: &str| stack[name].as_str().unwrap();
     let web = Arc::new(HttpTransport::new(HttpOptions::default()).unwrap());
-    let rail = |chain, finality| {
-        let node = Rpc::new(web.clone(), field("rpcUrl").parse().unwrap());
-        Arc::new(EvmRail::new(chain, field("buyerKey").parse().unwrap()).with_node(node, finality)) as Arc<dyn Rail>
-    };
-    let [newest, deep] = [0, 50].map(|depth| rail(Chain::BASE_SEPOLIA, Finality::Depth(depth)));
+    let usdc = UsdcContract::find(Rpc::parse(web.clone(), field("rpcUrl")).unwrap()).await.unwrap();
+    let rail: Arc<dyn Rail> = Arc::new(EvmRail::with_node(usdc.clone(), field("buyerKey").parse().unwrap()));
+    let newest = async |ticket: Ticket| usdc.glimpse(rail.payer(), &ticket).await;
     let control = async |method: &str, params: Value| {
         let mut request = Request { method: http::Method::POST, ..Request::get(field("rpcUrl").parse().unwrap()) };
         request.body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string().into();
@@ -42,28 +40,26 @@ async fn the_chain_decides_what_was_paid() {
         let request = Request::get(format!("{}/feed/25", field("sellerUrl")).parse().unwrap());
         let (request, reply) = exchange::ask(&*web, request, 0).await.unwrap();
         let challenge = Challenge::read(&reply, ChallengeLimits::default()).unwrap();
-        let (offer, rail) = challenge.choose(std::slice::from_ref(&newest)).unwrap();
+        let (offer, rail) = challenge.choose(std::slice::from_ref(&rail)).unwrap();
         let ticket = rail.prepare(&offer, System.now(), System.seed()).unwrap();
         (ticket, request, rail.sign(offer, &ticket).await.unwrap())
     };
 
-    control("anvil_mine", json!([50, 0])).await;
     let ((paid, request, payment), (unsent, ..)) = (sign().await, sign().await);
-    assert_eq!(newest.resolve(&paid).await.unwrap(), Resolution::NotYet);
+    assert_eq!(newest(paid).await.unwrap(), Resolution::NotYet);
     assert_eq!(exchange::pay(&*web, request, payment).await.unwrap().status, 200);
-    let Resolution::Paid { amount, at } = newest.resolve(&paid).await.unwrap() else { panic!("it was paid") };
-    assert!(amount.micro() == 50_000 && paid.start < at && at < paid.deadline);
-    assert_eq!(deep.resolve(&paid).await.unwrap(), Resolution::NotYet);
-    assert_eq!(newest.resolve(&unsent).await.unwrap(), Resolution::NotYet);
+    assert!(matches!(newest(paid).await.unwrap(), Resolution::Paid { amount, .. } if amount.micro() == 50_000));
+    assert_eq!(rail.resolve(&paid).await.unwrap(), Resolution::NotYet);
+    assert_eq!(newest(unsent).await.unwrap(), Resolution::NotYet);
 
     control("evm_mine", json!([(unsent.expiry() + Duration::from_secs(1)).secs()])).await;
-    assert_eq!(newest.resolve(&unsent).await.unwrap(), Resolution::Never);
-    assert_eq!(deep.resolve(&unsent).await.unwrap(), Resolution::NotYet);
-    control("anvil_mine", json!([50, 1])).await;
-    assert_eq!(deep.resolve(&unsent).await.unwrap(), Resolution::Never);
-    assert_eq!(deep.resolve(&paid).await.unwrap(), Resolution::Paid { amount, at });
+    assert_eq!(newest(unsent).await.unwrap(), Resolution::Never);
+    assert_eq!(rail.resolve(&unsent).await.unwrap(), Resolution::NotYet);
+    // This node calls a block final once it has dropped that block's state.
+    control("anvil_mine", json!([70, 1])).await;
+    assert_eq!(rail.resolve(&unsent).await.unwrap(), Resolution::Never);
+    assert_eq!(rail.resolve(&paid).await.unwrap(), Resolution::Paid { amount: paid.amount, at: paid.deadline });
 
     // Asked about another chain's payment, this node would say that it never happened.
-    let on_base = Ticket { network: Network::Base, ..paid };
-    assert!(rail(Chain::BASE, Finality::Depth(0)).resolve(&on_base).await.unwrap_err().0.contains("chain 84532"));
+    assert!(rail.resolve(&Ticket { network: Network::Base, ..paid }).await.unwrap_err().0.contains("is not on"));
 }

@@ -102,7 +102,8 @@ impl Book {
         Err(Refusal::new(Rule::ControlCluster, reason, "Buy from another seller.", evidence))
     }
 
-    fn check_allowlist(&self, seller: Address) -> Result<(), Refusal> {
+    /// The fourth rule, which needs no price.
+    pub fn check_allowlist(&self, seller: Address) -> Result<(), Refusal> {
         let terms = self.terms();
         let guidance = match (terms.sellers, seller.hedera()) {
             _ if terms.allowlist.contains(&seller) => return Ok(()),

@@ -4,7 +4,8 @@
 //! up to one moment. Each message goes two ways: into its tab's book, where it is compared with what
 //! the gateway should have published, and to its payment, where it is compared with what the ledger did.
 //!
-//! It reaches the outside only through the [`Mirror`](tab_hedera::Mirror) that it is given, and spawns nothing.
+//! It reaches the outside only through the [`Mirror`](tab_hedera::Mirror) and the
+//! [`History`](tab_evm::History) that it is given, and spawns nothing.
 
 mod ceilings;
 mod feed;
@@ -19,9 +20,10 @@ mod tabs;
 use std::time::Duration;
 
 pub use ceilings::verify_ceilings;
-pub use replay::verify;
+pub use replay::{verify, verify_with_chain};
 pub use report::{CeilingLine, Check, Counts, Finding, HouseOutflow, Progress, Report, Subject, Verdict};
-use tab_core::TopicId;
+use tab_core::{Network, TopicId};
+use tab_evm::EvmError;
 use tab_hedera::MirrorError;
 use tab_ledger::Topic;
 
@@ -29,6 +31,8 @@ use tab_ledger::Topic;
 pub const PATIENCE: Duration = Duration::from_secs(600);
 /// How far a gateway's clock may run ahead of the ledger's.
 const CLOCK_LEAD: Duration = Duration::from_secs(30);
+/// How far another chain's clock may run behind Hedera's.
+const CHAIN_SLACK: Duration = Duration::from_secs(10);
 /// Each float is one more stream to read.
 const MOST_FLOATS: usize = 16;
 
@@ -38,6 +42,17 @@ pub enum Error {
     /// The mirror could not be read.
     #[error(transparent)]
     Mirror(#[from] MirrorError),
+    /// The EVM node could not be read.
+    #[error(transparent)]
+    Chain(#[from] EvmError),
+    /// The EVM node is another chain's.
+    #[error("the EVM node serves {}, and the gateway pays on {}: give a node of that chain", served.name(), wanted.name())]
+    WrongChain {
+        /// The node's.
+        served: Network,
+        /// The gateway's.
+        wanted: Network,
+    },
     /// The mirror does not know a topic.
     #[error("the mirror node does not know the {0} topic, {1}: check the id, the mirror's URL and the network")]
     NoTopic(Topic, TopicId),

@@ -57,9 +57,9 @@ impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.ceilings.iter().try_for_each(|line| writeln!(f, "{line}"))?;
         writeln!(f, "Read up to {}: {}.", self.as_of, self.counts)?;
-        for (title, accounts) in [("Float", &self.floats), ("Declared hubs", &self.hubs)] {
+        for (title, accounts) in [("Float", joined(&self.floats)), ("Declared hubs", joined(&self.hubs))] {
             if !accounts.is_empty() {
-                writeln!(f, "{title}: {}", joined(accounts))?;
+                writeln!(f, "{title}: {accounts}")?;
             }
         }
         for outflow in &self.house_outflows {

@@ -1,19 +1,26 @@
 //! The whole verification: topics and transfers, as one stream in consensus order.
 
 use tab_core::{Address, Network, Timestamp, TokenId, TopicId};
+use tab_evm::{Chain, History};
 use tab_hedera::Mirror;
-use tab_ledger::{Body, Message, Topic, Topics};
+use tab_ledger::{Body, Message, Register, Topic, Topics};
 
 use crate::feed::{Feed, STRIDE};
 use crate::findings::{Findings, Place};
 use crate::origins::Origins;
-use crate::payments::{Floats, Payments};
+use crate::payments::{ChainFloats, Floats, Payments};
 use crate::tabs::Tabs;
 use crate::{Check, Error, Progress, Report, Subject};
 
-/// Runs every check on all that a gateway has published, up to the mirror's present.
-pub async fn verify(
+/// Runs every check on all that a gateway has published, up to the mirror's present. It reads no EVM chain.
+pub async fn verify(mirror: &Mirror, topics: Topics<TopicId>, progress: impl FnMut(Progress)) -> Result<Report, Error> {
+    verify_with_chain(mirror, None, topics, progress).await
+}
+
+/// The same, holding the payments on an EVM chain against its history, if that is given.
+pub async fn verify_with_chain(
     mirror: &Mirror,
+    chain: Option<History>,
     topics: Topics<TopicId>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Report, Error> {
@@ -23,8 +30,11 @@ pub async fn verify(
         return Err(Error::SameTopic(id));
     }
 
-    let cut = mirror.clock().await?;
-    let mut replay = Replay::new(mirror, cut);
+    let (chain, cut) = match chain {
+        Some(history) => ChainFloats::open(history, mirror).await.map(|(chain, cut)| (Some(chain), cut))?,
+        None => (None, mirror.clock().await?),
+    };
+    let mut replay = Replay::new(mirror, chain, cut);
     let mut feeds = Vec::new();
     for topic in Topic::ALL {
         let feed = Feed::open(mirror, topic, *topics.get(topic), cut).await?;
@@ -52,18 +62,20 @@ struct Replay<'a> {
     origins: Origins,
     payments: Payments,
     floats: Floats,
+    chain: Option<ChainFloats>,
     /// The first message's consensus time, and its token.
     first: Option<(Timestamp, TokenId)>,
 }
 
 impl<'a> Replay<'a> {
-    fn new(mirror: &'a Mirror, cut: Timestamp) -> Self {
+    fn new(mirror: &'a Mirror, chain: Option<ChainFloats>, cut: Timestamp) -> Self {
         Self {
             mirror,
             findings: Findings::new(cut, Check::ALL),
             tabs: Tabs::default(),
             origins: Origins::default(),
-            payments: Payments::default(),
+            payments: Payments::new(chain.as_ref().map(|chain| chain.cut)),
+            chain,
             floats: Floats::new(mirror.clone(), cut),
             first: None,
         }
@@ -77,6 +89,13 @@ impl<'a> Replay<'a> {
             if let Some(time) = feed.next_time().await?.filter(|time| earliest.is_none_or(|other| *time < other)) {
                 (earliest, source) = (Some(time), Some(feed));
             }
+        }
+        if let Some(chain) = &mut self.chain
+            && let Some(transfer) = chain.take(earliest).await?
+        {
+            let time = transfer.at;
+            self.payments.transfer(transfer, None, &mut self.findings);
+            return Ok(Some(time));
         }
         match (source, earliest.zip(self.first)) {
             (Some(feed), _) => self.message(feed)?,
@@ -150,7 +169,31 @@ impl<'a> Replay<'a> {
             // A float that takes over from another has a past that is not the gateway's.
             let since = if self.findings.report.floats.is_empty() { start } else { place.consensus };
             self.floats.watch(float, since)?;
-            self.findings.report.floats.insert(float);
+            self.findings.report.floats.insert(float.into());
+        }
+        self.watch_chain(register, message, place)
+    }
+
+    fn watch_chain(&mut self, register: &Register, message: &Message, place: Place) -> Result<(), Error> {
+        let home = Network::ALL.iter().find(|network| network.usdc_token() == Some(message.tok));
+        let beside = home.map(|home| Chain::beside(*home).network);
+        for (network, float) in register.floats.iter().filter(|(network, _)| !network.is_hedera()) {
+            match (float.evm().filter(|_| Some(*network) == beside), &mut self.chain) {
+                (Some(account), Some(chain)) => {
+                    chain.watch(*network, account, message.ts.min(place.consensus))?;
+                    self.findings.report.floats.insert(*float);
+                }
+                (Some(_), None) => {
+                    let note =
+                        format!("the gateway has a float on {}, which was not read: pass --evm-rpc", network.name());
+                    let notes = &mut self.findings.report.notes;
+                    notes.extend(Some(note).filter(|note| !notes.contains(note)));
+                }
+                (None, _) => {
+                    let detail = format_args!("{float} on {network} cannot be a float for books in {}", message.tok);
+                    self.findings.violation(Check::TransferHasReceipt, place, detail);
+                }
+            }
         }
         Ok(())
     }

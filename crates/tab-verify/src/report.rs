@@ -201,7 +201,7 @@ pub struct Report {
     /// How much was read.
     pub counts: Counts,
     /// The house's accounts whose transfers were read.
-    pub floats: BTreeSet<AccountId>,
+    pub floats: BTreeSet<Address>,
     /// The funders that the gateway says prove no link. That is its word, for the reader to judge.
     pub hubs: BTreeSet<AccountId>,
     /// What the house took out of the float for itself.

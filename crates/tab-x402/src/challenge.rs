@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tab_core::Network;
 use tab_core::text::excerpt;
+use tab_core::{Address, Network};
 
 use crate::{Declined, Offer, Rail, Response, wire};
 
@@ -120,9 +120,23 @@ impl Challenge {
         Ok(Self { offers: accepts.iter().enumerate().map(|(index, raw)| Offer::read(&context, index, raw)).collect() })
     }
 
+    /// The payees of the offers that could be read.
+    pub fn payees(&self) -> impl Iterator<Item = Address> {
+        self.offers.iter().flatten().map(Offer::payee)
+    }
+
     /// Takes the cheapest offer that one of `rails` can pay, with that rail. Of equal prices the first wins.
     pub fn choose(self, rails: &[Arc<dyn Rail>]) -> Result<(Offer, Arc<dyn Rail>), Unevaluable> {
-        self.choose_by(|offer| {
+        self.choose_avoiding(rails, &[])
+    }
+
+    /// The same, but it takes an offer that pays one of `avoided` only if there is no other.
+    pub fn choose_avoiding(
+        self,
+        rails: &[Arc<dyn Rail>],
+        avoided: &[Address],
+    ) -> Result<(Offer, Arc<dyn Rail>), Unevaluable> {
+        self.best(avoided, |offer| {
             let rail = rails.iter().find(|rail| rail.network() == offer.network());
             let rail = rail.ok_or_else(|| Declined::Network(offer.network().to_string()))?;
             if offer.payee() == rail.payer() {
@@ -134,6 +148,14 @@ impl Challenge {
 
     /// Takes the cheapest offer that `payable` accepts, with what it returned.
     pub fn choose_by<T>(self, payable: impl Fn(&Offer) -> Result<T, Declined>) -> Result<(Offer, T), Unevaluable> {
+        self.best(&[], payable)
+    }
+
+    fn best<T>(
+        self,
+        avoided: &[Address],
+        payable: impl Fn(&Offer) -> Result<T, Declined>,
+    ) -> Result<(Offer, T), Unevaluable> {
         let (mut accepted, mut declined) = (Vec::new(), Vec::new());
         for offer in self.offers {
             match offer.and_then(|offer| payable(&offer).map(|with| (offer, with))) {
@@ -141,6 +163,8 @@ impl Challenge {
                 Err(why) => declined.push(why),
             }
         }
-        accepted.into_iter().min_by(|(a, _), (b, _)| a.price().cmp(b.price())).ok_or(Unevaluable::Offers(declined))
+        let avoids = |offer: &Offer| avoided.contains(&offer.payee());
+        let best = accepted.into_iter().min_by(|(a, _), (b, _)| (avoids(a), a.price()).cmp(&(avoids(b), b.price())));
+        best.ok_or(Unevaluable::Offers(declined))
     }
 }

@@ -15,5 +15,5 @@ pub mod wire;
 
 pub use challenge::{Challenge, ChallengeLimits, Unevaluable};
 pub use offer::{Declined, Offer, Payment};
-pub use rail::{Rail, RailError, Resolution, Ticket};
+pub use rail::{Rail, RailError, Resolution, SlowLedger, Ticket};
 pub use transport::{Cut, Request, Response, Transport, TransportError};

@@ -53,7 +53,7 @@ pub enum Resolution {
     Paid {
         /// What left the payer, by the ledger's own record.
         amount: Usdc,
-        /// When.
+        /// When or, if the ledger was not asked that, the latest that it can have been.
         at: Timestamp,
     },
     /// It has not been seen, and may still happen. Treating this as unpaid loses funds.
@@ -91,4 +91,19 @@ pub trait Rail: Send + Sync {
     fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {
         Box::pin(async { Err(RailError("this rail cannot read its balance".to_owned())) })
     }
+
+    /// Its ledger, if what that shows is not final at once.
+    fn slow_ledger(&self) -> Option<&dyn SlowLedger> {
+        None
+    }
+}
+
+/// A ledger whose newest blocks can still be replaced.
+pub trait SlowLedger: Send + Sync {
+    /// The time of its newest block that cannot.
+    fn final_time(&self) -> BoxFuture<'_, Result<Timestamp, RailError>>;
+
+    /// What its newest block says of a payment. That is final only if
+    /// [`final_time`](Self::final_time) had passed [`Ticket::expiry`] before this was asked.
+    fn glimpse<'a>(&'a self, payer: Address, ticket: &'a Ticket) -> BoxFuture<'a, Result<Resolution, RailError>>;
 }

@@ -1,5 +1,6 @@
 //! The work that no request asks for. One instance does it at a time, and all of it is safe to repeat.
 
+mod finality;
 mod float;
 mod follow;
 mod leases;
@@ -41,6 +42,7 @@ impl Gateway {
         self.job("follow the topics", SECOND / 20, |gateway| async move { gateway.follow_topics().await });
         self.job("sweep the outbox", SECOND, |gateway| async move { gateway.sweep().await });
         self.job("reconcile", SECOND / 2, |gateway| async move { gateway.reconcile_due(For::Job).await });
+        self.job("reconcile on Base", SECOND, |gateway| async move { gateway.reconcile_chains().await });
         self.job("settle", SECOND / 4, |gateway| async move { gateway.close_due_tabs().await });
         self.every("watch the pause", SECOND, |gateway| async move { gateway.is_paused().await.map(drop) });
         let balances = Duration::from_secs(self.settings.window).min(BALANCES_EVERY);

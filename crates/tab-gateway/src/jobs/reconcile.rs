@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use tab_x402::Resolution;
+use tab_x402::{Rail, Resolution};
 
+use super::finality::Round;
 use super::{For, received};
 use crate::books::Needs;
 use crate::store::{Payment, Purpose};
@@ -17,13 +18,20 @@ const AT_ONCE: usize = 8;
 const SALE_IS_FRESH: Duration = Duration::from_secs(30);
 
 impl Gateway {
-    /// One payment that fails does not hold up the others. The last fault is returned.
     pub(crate) async fn reconcile_due(self: &Arc<Self>, whose: For) -> Result<(), Fault> {
+        self.each_due_payment(|payment| Arc::clone(self).attend(payment, whose)).await
+    }
+
+    /// One payment that fails does not hold up the others. The last fault is returned.
+    pub(super) async fn each_due_payment<F>(&self, attend: impl Fn(Payment) -> F) -> Result<(), Fault>
+    where
+        F: Future<Output = Result<(), Fault>>,
+    {
         let (now, mut last, mut result) = (self.now(), None, Ok(()));
         loop {
             let page = self.parts.store.due_payments(now, last.as_ref(), PAGE).await?;
             let Some(end) = page.last().cloned() else { return result };
-            let attending: Vec<_> = page.into_iter().map(|payment| Arc::clone(self).attend(payment, whose)).collect();
+            let attending: Vec<_> = page.into_iter().map(&attend).collect();
             let results: Vec<_> = stream::iter(attending).buffered(AT_ONCE).collect().await;
             result = results.into_iter().fold(result, |so_far, next| next.and(so_far));
             last = Some(end);
@@ -34,6 +42,7 @@ impl Gateway {
         let (now, ticket) = (self.now(), payment.ticket);
         match &payment.purpose {
             _ if self.attended.is_locked(&payment.key()) => return Ok(()),
+            Purpose::Spend { .. } if self.rail_of(&payment)?.slow_ledger().is_some() => return Ok(()),
             Purpose::Payout if now < ticket.expiry() => {
                 self.spawn(|gateway| async move { gateway.pay_out(payment).await });
                 return Ok(());
@@ -50,15 +59,21 @@ impl Gateway {
         if matches!(payment.purpose, Purpose::Income { .. }) {
             return self.reconcile_sale(payment, whose).await;
         }
-        let network = payment.ticket.network;
-        let rail = self.parts.rails.iter().find(|rail| rail.network() == network);
-        let rail = rail.ok_or_else(|| {
-            Code::Internal.because(format!("a payment is open on {network}, which is no longer configured"))
-        })?;
+        let rail = self.rail_of(payment)?;
+        if let Some(round) = Round::of(rail) {
+            return self.reconcile_in(&round, payment, whose).await;
+        }
         match rail.resolve(&payment.ticket).await.map_err(|error| Code::MirrorUnavailable.because(error))? {
             Resolution::NotYet => Ok(payment.clone()),
             resolution => self.book_resolution(payment, resolution, whose).await,
         }
+    }
+
+    fn rail_of(&self, payment: &Payment) -> Result<&dyn Rail, Fault> {
+        let network = payment.ticket.network;
+        let rail = self.parts.rails.iter().find(|rail| rail.network() == network);
+        let gone = || Code::Internal.because(format!("a payment is open on {network}, which is no longer configured"));
+        rail.map(|rail| &**rail).ok_or_else(gone)
     }
 
     pub(super) async fn book_resolution(

@@ -11,7 +11,7 @@ use tab_ledger::{DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Topics};
 use tab_x402::system::AllowedHost;
 use url::Url;
 
-use super::{Alerts, Database, Doing, SetupError};
+use super::{Alerts, Database, Doing, Evm, SetupError};
 use crate::Limits;
 
 pub(super) const VERSION: i64 = 1;
@@ -56,6 +56,8 @@ pub struct Config {
     pub admin_token_file: Option<PathBuf>,
     /// The house's account.
     pub float: Float,
+    /// The house's account on Base, if sellers are paid there too.
+    pub evm: Option<Evm>,
     /// How buyers' payments are settled.
     pub earn: Option<Earn>,
     /// Where the books are published.
@@ -117,6 +119,7 @@ impl Config {
             config.alerts.secret_file.as_mut(),
             config.admin_token_file.as_mut(),
             config.float.key_file.as_mut(),
+            config.evm.as_mut().and_then(|evm| evm.key_file.as_mut()),
             earn_key,
         ];
         for file in files.into_iter().flatten() {

@@ -9,6 +9,7 @@ use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TokenId};
 use tab_hedera::{Client, Facilitator, GrpcNodes, HederaRail, Mirror, MirrorOptions, Nodes, Signer};
 use tab_ledger::Topic;
+use tab_x402::Rail;
 use tab_x402::system::{HttpOptions, HttpTransport, Reach, System};
 use url::Url;
 
@@ -178,6 +179,10 @@ impl Config {
         let settings = self.settings(ledger.token);
         let (float, house) = (nodes.operator().clone(), settings.house.iter().copied().collect());
         let rail = HederaRail::new(self.network, float, house, nodes.node_accounts().to_vec(), ledger.mirror.clone());
+        let mut rails: Vec<Arc<dyn Rail>> = vec![Arc::new(rail.doing("the float")?)];
+        if let Some(evm) = &self.evm {
+            rails.push(Arc::new(evm.rail(self.network).await?));
+        }
         let parts = Parts {
             clock: Arc::new(System),
             entropy: Arc::new(System),
@@ -185,7 +190,7 @@ impl Config {
             store: self.database.open(self.database_password_file.as_deref()).await?,
             nodes,
             mirror: ledger.mirror,
-            rails: vec![Arc::new(rail.doing("the float")?)],
+            rails,
             sellers: Arc::new(HttpTransport::new(guarded).doing("HTTP")?),
             agents: open,
             settler,

@@ -5,6 +5,7 @@ mod bootstrap;
 mod config;
 mod connect;
 mod database;
+mod evm;
 mod journal;
 mod secrets;
 
@@ -13,6 +14,7 @@ pub use bootstrap::{Bootstrap, Bootstrapped, key_in, seller_account};
 pub use config::{Config, Earn, Float};
 pub use connect::{Connected, Ledger, TokioSpawner};
 pub use database::Database;
+pub use evm::Evm;
 pub(crate) use secrets::private_file;
 pub use secrets::{Secret, read_or_create, replace_file};
 

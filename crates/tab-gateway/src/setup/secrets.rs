@@ -22,6 +22,8 @@ impl Secret {
     pub const FLOAT_KEY: Self = Self { variable: "TAB_FLOAT_KEY", setting: "float.key_file" };
     /// The private key of the earn leg's fee payer.
     pub const FEE_PAYER_KEY: Self = Self { variable: "TAB_FEE_PAYER_KEY", setting: "earn.key_file" };
+    /// The private key of the float on Base.
+    pub const EVM_KEY: Self = Self { variable: "TAB_EVM_KEY", setting: "evm.key_file" };
     /// The operator's bearer token.
     pub const ADMIN_TOKEN: Self = Self { variable: "TAB_ADMIN_TOKEN", setting: "admin_token_file" };
     /// The PostgreSQL user's password.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use http::StatusCode;
 pub(crate) use order::{fingerprint, is_hop_header, is_payment_header};
 use tab_client::{Quote, SpendReply, SpendRequest};
-use tab_core::{Timestamp, Usdc};
+use tab_core::{AccountId, Address, Timestamp, Usdc};
 use tab_ledger::{Purchase, Refusal};
 use tab_x402::{Challenge, ChallengeLimits, Offer, Rail, Request, Response, TransportError, exchange};
 
@@ -127,7 +127,7 @@ impl Gateway {
         self.commit(order, &held, response).await.map_err(|_| outcome::unknown(held.id))
     }
 
-    async fn ask(&self, order: &Order) -> Result<Asked, Fault> {
+    async fn ask(self: &Arc<Self>, order: &Order) -> Result<Asked, Fault> {
         let limits = self.limits();
         let asking = exchange::ask(&*self.parts.sellers, order.request.clone(), limits.redirects);
         let timed_out = || Err(TransportError::NoReply(format!("no answer in {:?}", limits.seller_timeout)));
@@ -146,8 +146,22 @@ impl Gateway {
             &response,
             ChallengeLimits { bytes: limits.challenge_bytes, offers: limits.challenge_offers },
         )?;
-        let (offer, rail) = challenge.choose(&self.parts.rails)?;
+        let unlisted = self.unlisted_payees(order.tab, &challenge).await?;
+        let (offer, rail) = challenge.choose_avoiding(&self.parts.rails, &unlisted)?;
         Ok(Asked::Priced(request.into(), offer.into(), rail))
+    }
+
+    /// A seller on both networks has an account on each, and the tab may be allowed only one.
+    async fn unlisted_payees(self: &Arc<Self>, tab: AccountId, challenge: &Challenge) -> Result<Vec<Address>, Fault> {
+        let offers = |hedera: bool| challenge.payees().any(|payee| payee.hedera().is_some() == hedera);
+        if !(offers(true) && offers(false)) {
+            return Ok(Vec::new());
+        }
+        let payees: Vec<_> = challenge.payees().collect();
+        self.change(tab, Needs::default(), move |draft| {
+            Ok(payees.iter().copied().filter(|payee| draft.book().check_allowlist(*payee).is_err()).collect())
+        })
+        .await
     }
 
     async fn remember_free(

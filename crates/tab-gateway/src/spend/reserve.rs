@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tab_core::words::Rule;
 use tab_core::{Address, Timestamp, Usdc};
-use tab_ledger::{Body, Hold, HoldId, Purchase, Refusal, Refused, RequestHash};
+use tab_ledger::{Body, Hold, HoldId, Purchase, Refusal, Refused, Register, RequestHash};
 use tab_scoring::{Fact, Graph};
 use tab_x402::{Offer, Rail, Ticket};
 
@@ -133,6 +133,10 @@ impl Reservation {
                 break ticket;
             }
         };
+        // A float that is newer than the tab is named before it pays, so that readers know to watch it.
+        if draft.book().terms().floats.get(&ticket.network) != Some(&self.rail.payer()) {
+            draft.emit(Body::Register(gateway.with_house_terms(Register::default()).into()))?;
+        }
         let id = HoldId::from_prefix(entropy.seed());
         let req = draft.snapshot().secrets.request_hash(self.fingerprint, id);
         let net = Some(ticket.network).filter(|network| !network.is_hedera());

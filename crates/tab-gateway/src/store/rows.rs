@@ -122,10 +122,11 @@ impl Payment {
 
     /// From when the reconciler asks the ledger about it, until it has an answer.
     ///
-    /// A spend that happens is found sooner, and more cheaply, by reading the float's transfers.
+    /// A spend on Hedera is found sooner, and more cheaply, by reading the float's transfers.
     pub fn check_at(&self) -> Option<Timestamp> {
         match (self.state, &self.purpose) {
             (PaymentState::Confirmed | PaymentState::Lapsed | PaymentState::Reversed, _) => None,
+            (PaymentState::Open, _) if !self.ticket.network.is_hedera() => Some(self.ticket.start),
             (_, Purpose::Spend { .. }) => Some(self.ticket.expiry()),
             (_, Purpose::Payout | Purpose::Income { .. }) => Some(self.ticket.start),
         }

@@ -85,6 +85,7 @@ impl Floats {
             submitted,
             house: memo == "house",
             memo_tab: plain.then(|| memo.parse().ok()).flatten(),
+            before_books: false,
         })
     }
 }

@@ -3,10 +3,12 @@
 //! The parts of a payment come in any order, and are kept until they agree. After that only its id is.
 //! Money in and money out are kept apart: a seller's fee payer can put any transaction under our payment's id.
 
+mod chain;
 mod floats;
 mod incoming;
 mod outgoing;
 
+pub(crate) use chain::{ChainCut, ChainFloats};
 pub(crate) use floats::Floats;
 use incoming::Incoming;
 use outgoing::Outgoing;
@@ -30,6 +32,8 @@ pub(crate) struct Transfer {
     pub house: bool,
     /// The account that its memo names, if it is a plain transfer.
     pub memo_tab: Option<AccountId>,
+    /// Whether its chain dates it before the float was named, so that it needs no receipt.
+    pub before_books: bool,
 }
 
 impl Transfer {
@@ -48,13 +52,17 @@ impl Transfer {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Payments {
     outgoing: Outgoing,
     incoming: Incoming,
 }
 
 impl Payments {
+    /// `chain` says how much of the EVM chain is read, if any is.
+    pub fn new(chain: Option<ChainCut>) -> Self {
+        Self { outgoing: Outgoing::new(chain), incoming: Incoming::default() }
+    }
+
     /// Takes a message, once, as soon as it reaches consensus.
     pub fn message(&mut self, message: &Message, place: Place, findings: &mut Findings) {
         match &message.body {

@@ -7,9 +7,9 @@ use tab_core::words::Discrepancy;
 use tab_core::{Address, Network, PaymentId, Timestamp, Usdc};
 use tab_ledger::{Debit, Hold, HoldId, Repair, Settlement};
 
-use super::Transfer;
+use super::{ChainCut, Transfer};
 use crate::findings::{Findings, Place};
-use crate::{Check, HouseOutflow, PATIENCE, Subject};
+use crate::{CHAIN_SLACK, Check, HouseOutflow, PATIENCE, Subject};
 
 /// The longest that a Hedera transaction is valid for.
 const PAYOUT_LIFE: Duration = Duration::from_secs(180);
@@ -31,6 +31,19 @@ struct Notice {
     lapses: Timestamp,
     /// Its network, if that is not Hedera.
     net: Option<Network>,
+}
+
+impl Notice {
+    /// Why its transfer may exist and not have been read.
+    fn unread(&self, chain: Option<ChainCut>, as_of: Timestamp) -> Option<String> {
+        match (self.net?, chain) {
+            (net, None) => Some(format!("it is paid on {}, which was not read: pass --evm-rpc", net.name())),
+            (_, Some(ChainCut { end, .. })) if end < self.lapses && end + PATIENCE < as_of => {
+                Some(format!("the EVM node is behind: its newest block is from {end}"))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -92,7 +105,8 @@ impl Payment {
             return Fault::mismatch(entry, Remedy::Nothing, detail);
         }
         if let Some(transfer) = &self.transfer {
-            if transfer.at < named.place.consensus {
+            let slack = if notice.net.is_some() { CHAIN_SLACK } else { Duration::ZERO };
+            if transfer.at + slack < named.place.consensus {
                 let detail = format!("the money left at {}, before this reached consensus", transfer.at);
                 return Fault::new(Check::HoldBeforePayment, named, Remedy::Nothing, detail);
             }
@@ -159,13 +173,17 @@ impl Payment {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Outgoing {
+    chain: Option<ChainCut>,
     open: BTreeMap<PaymentId, Box<Payment>>,
     finished: HashSet<PaymentId>,
 }
 
 impl Outgoing {
+    pub fn new(chain: Option<ChainCut>) -> Self {
+        Self { chain, open: BTreeMap::new(), finished: HashSet::new() }
+    }
+
     /// Adds one part to a payment, or gives it back if the payment has that part already.
     fn add<T>(&mut self, id: PaymentId, part: T, slot: impl FnOnce(&mut Payment) -> &mut Option<T>) -> Result<(), T> {
         if self.finished.contains(&id) {
@@ -230,7 +248,7 @@ impl Outgoing {
         let added =
             if transfer.submitted { self.add(id, transfer, |payment| &mut payment.transfer) } else { Err(transfer) };
         if let Err(transfer) = added {
-            unannounced(&transfer, findings);
+            unannounced(&transfer, self.chain, findings);
         }
     }
 
@@ -238,7 +256,7 @@ impl Outgoing {
         for (id, payment) in self.open {
             let subject = |place| Subject::payment(id, Some(place));
             let Some(notice) = payment.notice else {
-                payment.transfer.iter().for_each(|transfer| unannounced(transfer, findings));
+                payment.transfer.iter().for_each(|transfer| unannounced(transfer, self.chain, findings));
                 for Entry { place, .. } in payment.receipts() {
                     let detail = "no hold or settlement names its payment";
                     findings.owed(
@@ -250,8 +268,8 @@ impl Outgoing {
                 }
                 continue;
             };
-            if let Some(net) = notice.net {
-                let detail = format_args!("it is paid on {net}, whose transfers were not read");
+            let chain = self.chain.filter(|chain| notice.net == Some(chain.network));
+            if let Some(detail) = notice.unread(chain, findings.report.as_of).filter(|_| payment.transfer.is_none()) {
                 findings.unchecked(Check::ReceiptMatchesTransfer, subject(notice.entry.place), detail);
                 continue;
             }
@@ -259,6 +277,10 @@ impl Outgoing {
                 Err(Fault { check, place, remedy, detail }) => match remedy {
                     Remedy::Nothing => findings.violation(check, subject(place), detail),
                     Remedy::Earlier => findings.owed(check, subject(place), findings.due_for_earlier(place), detail),
+                    // The gateway must wait for a final block, so its time runs from then.
+                    Remedy::Later(due) if chain.is_some_and(|chain| chain.final_time < due) => {
+                        findings.pending(check, subject(place), detail);
+                    }
                     Remedy::Later(due) => findings.owed(check, subject(place), due, detail),
                 },
                 Ok(()) if findings.report.as_of <= notice.lapses => {
@@ -272,13 +294,21 @@ impl Outgoing {
 }
 
 /// An outflow that nothing names. A hold or settlement is public before its money moves, so none is on its way.
-fn unannounced(transfer: &Transfer, findings: &mut Findings) {
+fn unannounced(transfer: &Transfer, chain: Option<ChainCut>, findings: &mut Findings) {
+    if transfer.before_books {
+        return;
+    }
     let (amount, to) = (-transfer.net, transfer.main_party().map(|(party, _)| party));
     if transfer.house {
         findings.report.house_outflows.push(HouseOutflow { transaction: transfer.id, at: transfer.at, amount, to });
     } else {
         let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
         let detail = format_args!("the float paid {amount}{to}, and no hold or settlement names that payment");
-        findings.violation(Check::TransferHasReceipt, Subject::payment(transfer.id, None), detail);
+        let subject = Subject::payment(transfer.id, None);
+        match chain.filter(|chain| transfer.id.hedera().is_none() && !chain.before_topics) {
+            // The mirror lags, and may have yet to show the hold.
+            Some(_) => findings.owed(Check::TransferHasReceipt, subject, transfer.at + CHAIN_SLACK, detail),
+            None => findings.violation(Check::TransferHasReceipt, subject, detail),
+        }
     }
 }

@@ -99,7 +99,7 @@ fn a_long_history_verifies_and_is_described() {
     assert_valid(&report);
     assert_eq!(report.pending, []);
     assert_eq!((report.counts.tabs, report.counts.holds, report.counts.debits, report.counts.repairs), (2, 8, 6, 4));
-    assert_eq!((report.floats.clone(), report.hubs.clone()), ([FLOAT].into(), [EXCHANGE].into()));
+    assert_eq!((report.floats.clone(), report.hubs.clone()), ([FLOAT.into()].into(), [EXCHANGE].into()));
     let house: Vec<_> = report.house_outflows.iter().map(|outflow| (outflow.amount, outflow.to)).collect();
     assert_eq!(house, [(usdc("1.00"), Some(OWNER.into()))]);
 

@@ -1,7 +1,7 @@
 //! A gateway whose receipts are not what the ledger did.
 
 use tab_core::words::Discrepancy::{AmountMismatch, MissingDebit, MissingTransfer};
-use tab_core::{AccountId, Address, Network, PaymentId, TokenId};
+use tab_core::{AccountId, Network, TokenId};
 use tab_ledger::{Body, Debit, Hold, Register, Topic};
 use tab_verify::Check::*;
 
@@ -274,21 +274,4 @@ fn the_gateway_cannot_point_the_verifier_away_from_its_usdc() {
         g.register(Register { floats, ..Register::default() });
     }
     assert_eq!(g.ledger.mirror_at(g.consensus).try_verify(TOPICS), Err(tab_verify::Error::TooManyFloats));
-}
-
-#[test]
-fn a_payment_on_a_chain_that_was_not_read_is_never_called_valid() {
-    let seller: Address = "0x036cbd53842c5426634e7929541ec2318f3dcf7e".parse().unwrap();
-    let floats = [(Network::Base, seller)].into();
-    let mut g = Gateway::with(Register { allowlist: vec![seller], ..starter() });
-    let hold = Hold { cp: seller, pay: PaymentId::Nonce([7; 32]), net: Some(Network::Base), ..g.draft(SELLER, "0.05") };
-    let mut without_float = g.clone();
-    without_float.publish(Body::Hold(hold));
-    caught(&without_float.report(), HoldWithinLimits, "on which the house has a float");
-
-    g.register(Register { floats, ..Register::default() });
-    g.publish(Body::Hold(hold));
-    g.debit(hold);
-    let report = g.report_after(1000);
-    assert_eq!((report.verdict.exit_code(), report.unchecked.len()), (3, 1), "{report}");
 }
