@@ -1,11 +1,15 @@
 //! What every test starts from.
 
+mod market;
+mod process;
 mod server;
 mod world;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use market::{recording, send};
+pub use process::{Running, run, tab};
 pub use server::{Agent, Server};
 use tab_core::Usdc;
 use tab_core::host::BoxFuture;
@@ -19,18 +23,8 @@ pub fn usdc(text: &str) -> Usdc {
     text.parse().unwrap()
 }
 
-/// The `tab` binary, which sees none of the developer's own variables.
-pub fn tab() -> std::process::Command {
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_tab"));
-    command.env_clear();
-    command
-}
-
-/// Runs a command to its end without blocking the servers that it talks to. Gives its exit code, output and errors.
-pub async fn run(mut command: std::process::Command) -> (i32, String, String) {
-    let output = tokio::task::spawn_blocking(move || command.output()).await.unwrap().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+pub fn http_client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 /// Asks until there is an answer.
