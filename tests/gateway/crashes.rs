@@ -30,11 +30,13 @@ enum Step {
     Payout(NodeFault),
 }
 
+type Kill = Box<dyn Fn() + Send>;
+
 /// Kills the gateway the first time that a step is reached.
 #[derive(Clone)]
 struct Trap {
     at: Step,
-    kill: Arc<Mutex<Option<Box<dyn Fn() + Send>>>>,
+    kill: Arc<Mutex<Option<Kill>>>,
 }
 
 impl Trap {

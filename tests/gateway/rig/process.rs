@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::watch;
 
 /// The binary, which sees none of the developer's own variables.
 pub fn tab() -> Command {
@@ -22,31 +22,43 @@ pub async fn run(mut command: Command) -> (i32, String, String) {
 
 /// A command that runs until it is dropped. What it prints is shown if the test fails.
 pub struct Running {
-    pub child: Arc<Mutex<Child>>,
-    lines: UnboundedReceiver<String>,
+    child: Arc<Mutex<Child>>,
+    printed: watch::Receiver<Vec<String>>,
 }
 
 impl Running {
     pub fn start(mut command: Command) -> Self {
-        let ((printed, pipe), (sender, lines)) = (std::io::pipe().unwrap(), unbounded_channel());
+        let ((output, pipe), (sender, printed)) = (std::io::pipe().unwrap(), watch::channel(Vec::new()));
         let child = command.stdout(pipe.try_clone().unwrap()).stderr(pipe).spawn().unwrap();
         std::thread::spawn(move || {
-            for line in BufReader::new(printed).lines().map_while(Result::ok) {
+            for line in BufReader::new(output).lines().map_while(Result::ok) {
                 eprintln!("{line}");
-                drop(sender.send(line));
+                sender.send_modify(|lines| lines.push(line));
             }
         });
-        Self { child: Arc::new(Mutex::new(child)), lines }
+        Self { child: Arc::new(Mutex::new(child)), printed }
     }
 
-    /// The next line that has this text.
+    pub fn lines(&self) -> Vec<String> {
+        self.printed.borrow().clone()
+    }
+
+    /// Waits for a line that has this text.
     pub async fn line_with(&mut self, text: &str) -> String {
-        loop {
-            let line = self.lines.recv().await.unwrap_or_else(|| panic!("it ended, and never printed {text}"));
-            if line.contains(text) {
-                return line;
-            }
-        }
+        let find = |lines: &Vec<String>| lines.iter().find(|line| line.contains(text)).cloned();
+        let lines = self.printed.wait_for(|lines| find(lines).is_some()).await;
+        find(&lines.unwrap_or_else(|_| panic!("it ended, and never printed {text}"))).unwrap()
+    }
+
+    /// Sends a signal such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.child.lock().unwrap().id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    /// Its exit code, once it has ended.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.child.lock().unwrap().try_wait().unwrap()?.code()
     }
 
     /// Does `kill -9`, and returns once the process is gone.

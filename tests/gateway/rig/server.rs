@@ -1,24 +1,22 @@
 //! One `tab serve` process, and its API.
 
-use std::io::{BufRead, BufReader};
+use std::ops::Deref;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::process::Command;
 
 use reqwest::Method;
 use serde_json::{Value, json};
 use tab_core::AccountId;
 use tab_hedera::Signer;
 
-use super::{World, eventually, tab};
+use super::{Running, World, eventually, http_client, tab};
 
 /// Dropping it kills the process.
 pub struct Server {
     pub url: String,
     pub admin_token: String,
     pub http: reqwest::Client,
-    child: Arc<Mutex<Child>>,
-    log: Arc<Mutex<Vec<Value>>>,
+    process: Running,
 }
 
 /// An open tab.
@@ -37,54 +35,16 @@ impl Server {
 
     /// Serves the config in `dir`. `command` is `tab`, with any variables that it should see.
     pub async fn start_in(dir: &Path, mut command: Command) -> Self {
-        command.args(["serve", "--log-format=json"]).current_dir(dir).stderr(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        let (log, (ready, mut url)) = (child.stderr.take().unwrap(), tokio::sync::mpsc::unbounded_channel());
-        let lines = Arc::<Mutex<Vec<_>>>::default();
-        let kept = lines.clone();
-        // Its log is shown if the test fails.
-        std::thread::spawn(move || {
-            for line in BufReader::new(log).lines().map_while(Result::ok) {
-                eprintln!("{line}");
-                let line: Value = serde_json::from_str(&line).unwrap_or_default();
-                if line["message"] == "serving" {
-                    drop(ready.send(line["url"].as_str().unwrap().to_owned()));
-                }
-                kept.lock().unwrap().push(line);
-            }
-        });
-        Self {
-            child: Arc::new(Mutex::new(child)),
-            log: lines,
-            admin_token: std::fs::read_to_string(dir.join("admin.token")).unwrap().trim().to_owned(),
-            http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
-            url: url.recv().await.expect("the gateway did not start"),
-        }
-    }
-
-    /// Does `kill -9`, and returns once the process is gone.
-    pub fn killer(&self) -> impl Fn() + Send + Sync + use<> {
-        let child = self.child.clone();
-        move || {
-            let mut child = child.lock().unwrap();
-            child.kill().and_then(|()| child.wait()).unwrap();
-        }
-    }
-
-    /// Sends a signal such as `TERM`.
-    pub fn signal(&self, name: &str) {
-        let kill = format!("kill -{name} {}", self.child.lock().unwrap().id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    }
-
-    /// Its exit code, once it has ended.
-    pub fn exit_code(&self) -> Option<i32> {
-        self.child.lock().unwrap().try_wait().unwrap()?.code()
+        command.args(["serve", "--log-format=json"]).current_dir(dir);
+        let mut process = Running::start(command);
+        let serving: Value = serde_json::from_str(&process.line_with(r#""serving""#).await).unwrap();
+        let admin_token = std::fs::read_to_string(dir.join("admin.token")).unwrap().trim().to_owned();
+        Self { url: serving["url"].as_str().unwrap().to_owned(), admin_token, http: http_client(), process }
     }
 
     /// What it has logged so far. A line that is not JSON is null.
     pub fn log(&self) -> Vec<Value> {
-        self.log.lock().unwrap().clone()
+        self.lines().iter().map(|line| serde_json::from_str(line).unwrap_or_default()).collect()
     }
 
     /// The value of a series, named with its labels as `/metrics` writes it.
@@ -167,8 +127,10 @@ impl Server {
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.killer()();
+impl Deref for Server {
+    type Target = Running;
+
+    fn deref(&self) -> &Running {
+        &self.process
     }
 }
