@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use tab_gateway::setup::{Config, Connected};
+use anyhow::{Result, ensure};
+use tab_gateway::setup::{Config, Connected, Database};
 use tab_gateway::{Gateway, Rebuilt};
 use tracing::level_filters::LevelFilter;
 
@@ -17,17 +17,34 @@ pub struct Args {
     /// The gateway's config file
     #[arg(long, value_name = "FILE", default_value = "gateway.toml")]
     config: PathBuf,
+    /// Move from this SQLite file, keeping its tokens and earn routes
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
     #[command(flatten)]
     logs: Logs,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     args.logs.start(LevelFilter::WARN);
-    let Connected { parts, settings } = Config::load(&args.config)?.connect().await?;
-    let Rebuilt { tabs, messages, filled } = Gateway::rebuild(parts, settings).await?;
+    let config = Config::load(&args.config)?;
+    let Connected { parts, settings } = config.connect().await?;
+    let Rebuilt { tabs, messages, filled } = match args.from.clone() {
+        None => Gateway::rebuild(parts, settings).await?,
+        Some(file) => {
+            ensure!(file.is_file(), "--from names no file; give the path of the old SQLite database");
+            let old = Config { database: Database::Sqlite(file), ..config }.connect().await?;
+            Gateway::move_store(old.parts, parts, settings).await?
+        }
+    };
     output::fields([("Tabs", tabs.len().to_string()), ("Messages", messages.to_string())])?;
     for (tab, i) in filled {
         output::line(format_args!("Message {i} of tab {tab} was never published. An empty one takes its place."))?;
+    }
+    if args.from.is_some() {
+        output::line(
+            "\nTokens and earn routes were moved. Idempotency keys were not: a repeat of an old one pays again.",
+        )?;
+        return Ok(ExitCode::SUCCESS);
     }
     output::line(
         "\nThe topics hold no tokens, earn routes or idempotency keys. For each tab that the database lacked,

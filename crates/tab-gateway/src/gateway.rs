@@ -113,7 +113,7 @@ impl Gateway {
         gateway.begin_reading_float(gateway.now()).await?;
         if gateway.catch_up_with_topics().await? > 0 {
             let sentence = "the topics hold messages that the database lacks, so it is lost or out of date; \
-                restore it with `tab rebuild`";
+                restore it with `tab rebuild`, adding `--from gateway.db` if you are moving from that file";
             return Err(Code::StoreUnavailable.because(sentence));
         }
         gateway.start_jobs().await?;

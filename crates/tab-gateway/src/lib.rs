@@ -17,6 +17,7 @@ mod jobs;
 mod ledger_clock;
 mod limits;
 mod meters;
+mod moving;
 mod publisher;
 mod rebuild;
 mod settle;

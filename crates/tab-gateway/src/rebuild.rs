@@ -75,27 +75,33 @@ impl Gateway {
     ///
     /// No gateway may be running on these topics. It can be repeated if it is interrupted.
     pub async fn rebuild(parts: Parts, settings: Settings) -> Result<Rebuilt, Fault> {
-        let gateway = Self::new(parts, settings).await?;
-        let (store, mirror, started) = (&gateway.parts.store, &gateway.parts.mirror, gateway.now());
-        let is_alone =
-            || async { store.is_leased(JOBS_LEASE, gateway.now()).await.is_ok_and(|leased| !leased).then_some(()) };
-        let running = || Code::StoreUnavailable.because("a gateway is running on this database; stop it first");
-        gateway.poll(LEASE_WAIT, is_alone).await.ok_or_else(running)?;
-        let caught_up =
-            gateway.poll(MIRROR_WAIT, || async { mirror.clock().await.ok().filter(|clock| *clock >= started) });
-        let until =
-            caught_up.await.ok_or_else(|| Code::MirrorUnavailable.because("the mirror node is behind; try again"))?;
+        Self::new(parts, settings).await?.refill().await
+    }
 
-        let rebuilt = gateway.replay(until).await?;
-        if gateway.catch_up_with_topics().await? > 0 {
+    /// Waits until no gateway runs on the store, and the mirror shows all that one did. Returns the mirror's time.
+    pub(crate) async fn await_rest(&self) -> Result<Timestamp, Fault> {
+        let (store, mirror, started) = (&self.parts.store, &self.parts.mirror, self.now());
+        let is_alone =
+            || async { store.is_leased(JOBS_LEASE, self.now()).await.is_ok_and(|leased| !leased).then_some(()) };
+        let running = || Code::StoreUnavailable.because("a gateway is running on this database; stop it first");
+        self.poll(LEASE_WAIT, is_alone).await.ok_or_else(running)?;
+        let caught_up =
+            self.poll(MIRROR_WAIT, || async { mirror.clock().await.ok().filter(|clock| *clock >= started) });
+        caught_up.await.ok_or_else(|| Code::MirrorUnavailable.because("the mirror node is behind; try again"))
+    }
+
+    pub(crate) async fn refill(self: &Arc<Self>) -> Result<Rebuilt, Fault> {
+        let (started, until) = (self.now(), self.await_rest().await?);
+        let rebuilt = self.replay(until).await?;
+        if self.catch_up_with_topics().await? > 0 {
             let sentence = "the topics have messages that differ from the database's, or a gateway is still publishing; \
                 stop every gateway, move the database away, and rebuild again";
             return Err(Code::StoreUnavailable.because(sentence));
         }
-        gateway.begin_reading_float(started).await?;
-        gateway.ledger_clock.observe(mirror.clock().await?);
-        gateway.read_float(until, For::Caller).await?;
-        gateway.reconcile_due(For::Caller).await?;
+        self.begin_reading_float(started).await?;
+        self.ledger_clock.observe(self.parts.mirror.clock().await?);
+        self.read_float(until, For::Caller).await?;
+        self.reconcile_due(For::Caller).await?;
         Ok(rebuilt)
     }
 

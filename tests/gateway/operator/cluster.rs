@@ -1,82 +1,18 @@
 //! Several gateways on one PostgreSQL, while they and it fail.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
-use tab_core::host::Entropy;
+use serde_json::json;
 use tab_core::{AccountId, Usdc};
-use tab_gateway::setup::{Config, Ledger, replace_file};
-use tab_hedera::mirror::History;
-use tab_hedera::{Client, KeyKind, NewAccount, PrivateKey, Signer};
 use tab_ledger::Topic;
-use tab_localnet::USDC;
 use tab_x402::Transport;
-use tab_x402::system::System;
-use tempfile::TempDir;
 
+use super::dev::Dev;
 use super::{Postgres, unavailable};
 use crate::rig::{Agent, Server, World, carries_payment, eventually, run, tab, usdc};
-
-/// `tab dev --no-gateway`, with its config pointed at a database.
-struct Dev {
-    child: Child,
-    dir: TempDir,
-    about: Value,
-    config: Config,
-    ledger: Ledger,
-    faucet: Client,
-}
-
-impl Dev {
-    async fn start(database: &Postgres) -> Self {
-        let (dir, mut command) = (TempDir::new().unwrap(), tab());
-        command.args(["dev", "--no-gateway", "--json", "--port=0", "--window=1s", "--consensus=50ms", "--dir"]);
-        let mut child = command.arg(dir.path()).stdout(Stdio::piped()).spawn().unwrap();
-        let ready = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let (about, path): (Value, _) = (serde_json::from_str(&ready).unwrap(), dir.path().join("gateway.toml"));
-        let mut table: toml::Table = std::fs::read_to_string(&path).unwrap().parse().unwrap();
-        table.extend([("database".into(), database.url.as_str().into()), ("listen".into(), "127.0.0.1:0".into())]);
-        replace_file(&path, &table.to_string()).unwrap();
-
-        let config = Config::load(&path).unwrap();
-        let ledger = Ledger::of(&config).await.unwrap();
-        let key = about["faucet"]["key"].as_str().unwrap();
-        let faucet = ledger.client(ledger.mirror.signer(tab_localnet::FAUCET, key).await.unwrap());
-        Self { child, dir, about, config, ledger, faucet }
-    }
-
-    async fn account(&self) -> Signer {
-        let key = PrivateKey::generate(KeyKind::Ed25519, System.seed());
-        let account = NewAccount { key: key.public_key(), tinybars: 0, automatic_associations: -1 };
-        Signer { account: self.faucet.create_account(self.faucet.new_id(), account).await.unwrap(), key }
-    }
-
-    async fn deposit(&self, tab: AccountId, amount: &str) {
-        let (faucet, float) = (&self.faucet, self.config.float.account);
-        faucet
-            .transfer_token(faucet.new_id(), USDC, faucet.operator(), float, usdc(amount), &tab.to_string())
-            .await
-            .unwrap();
-    }
-
-    /// In micro-USDC, by the ledger's record.
-    async fn paid_to(&self, account: AccountId) -> Vec<i64> {
-        let which = History { successful: true, transfers_only: true, ..History::default() };
-        let transfers = self.ledger.mirror.history(self.config.float.account, which).all().await.unwrap();
-        transfers.iter().map(|transfer| transfer.net(USDC, account).micro()).filter(|net| *net > 0).collect()
-    }
-}
-
-impl Drop for Dev {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
-    }
-}
 
 async fn leader<'a>(servers: &[&'a Server]) -> &'a Server {
     let leads = async |server: &&'a Server| (server.metric("tab_leader").await == Some(1.0)).then_some(*server);
@@ -92,9 +28,11 @@ async fn three_gateways_on_postgres_keep_one_book_while_one_is_killed_and_one_st
 
     let database = Postgres::new();
     let dev = Dev::start(&database).await;
-    // `tab dev` has opened its own tab, on another database.
     let mut rebuild = tab();
-    rebuild.arg("rebuild").current_dir(&dev.dir).env("TAB_DATABASE_PASSWORD", &database.password);
+    rebuild
+        .args(["rebuild", "--from=gateway.db"])
+        .current_dir(&dev.dir)
+        .env("TAB_DATABASE_PASSWORD", &database.password);
     let (code, _, errors) = run(rebuild).await;
     assert_eq!(code, 0, "{errors}");
     let servers = join_all((0..3).map(|_| database.serve(dev.dir.path()))).await;
@@ -105,9 +43,7 @@ async fn three_gateways_on_postgres_keep_one_book_while_one_is_killed_and_one_st
     let agents =
         join_all((0..=TABS).map(async |_| servers[0].open_for(dev.account().await, terms.clone()).await)).await;
     let saver = &agents[TABS];
-    let quote = json!({"tab": saver.tab, "url": order(1)["url"]});
-    let seller: AccountId =
-        serde_json::from_value(servers[0].post("/v1/quote", &saver.token, &quote).await.1["seller"].clone()).unwrap();
+    let seller: AccountId = serde_json::from_value(dev.about["sellerAccount"].clone()).unwrap();
 
     // Each key has its own price, so the ledger shows which were paid. Every gateway is sent every key.
     let storm = async |round: usize, to: &[&Server]| {

@@ -1,7 +1,10 @@
 //! The database and the alerts in `gateway.toml`.
 
-use super::Postgres;
-use crate::rig::World;
+use reqwest::Method;
+use serde_json::json;
+
+use super::{Postgres, unavailable};
+use crate::rig::{World, eventually, usdc};
 
 /// What `tab serve` says as it refuses to start with these settings.
 async fn refusal(world: &World, settings: &str) -> String {
@@ -50,4 +53,31 @@ async fn a_postgres_password_comes_from_the_url_or_a_file_and_tls_is_verified() 
     std::fs::copy(std::env::var("TAB_TEST_POSTGRES_CA").unwrap(), world.path("ca.crt")).unwrap();
     world.configure(&format!("database = '{}?sslrootcert=ca.crt'", database.url));
     assert_eq!(world.serve().await.get("/health").await["ok"], true);
+}
+
+#[tokio::test]
+async fn a_move_to_another_database_keeps_tokens_routes_and_the_pause() {
+    let world = World::new("").await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({})).await;
+    let (routes, route) =
+        (format!("/tabs/{}/routes", agent.tab), json!({"prefix": "/a", "price": "0.01", "upstream": world.shop.url}));
+    let before = server.admin(Method::POST, &routes, json!({"set": route})).await;
+    server.spend(&agent, world.shop.feed(5)).await;
+    server.admin(Method::POST, "/pause", json!({})).await;
+    eventually("rest", async || (server.metric("tab_unresolved_payments").await == Some(0.0)).then_some(())).await;
+    drop(server);
+
+    assert!(refusal(&world, "database = 'new.db'").await.contains("tab rebuild"));
+    world.configure("database = 'new.db'");
+    assert!(world.run(&["rebuild", "--from=gatewya.db"]).await.2.contains("names no file"));
+    let (code, _, errors) = world.run(&["rebuild", "--from=gateway.db"]).await;
+    assert_eq!(code, 0, "{errors}");
+    let server = world.serve().await;
+    assert_eq!(server.admin(Method::POST, &routes, json!({})).await, before);
+    assert_eq!(unavailable(&server, &agent, world.shop.feed(5)).await, "GATEWAY_PAUSED");
+    server.admin(Method::POST, "/resume", json!({})).await;
+    server.spend(&agent, world.shop.feed(5)).await;
+    assert_eq!(server.read(&agent, "").await["balance"], json!(-usdc("0.02")));
+    world.assert_verifies().await;
 }

@@ -4,6 +4,7 @@ mod alerts;
 mod cluster;
 mod config;
 mod controls;
+mod dev;
 
 use std::process::Command;
 

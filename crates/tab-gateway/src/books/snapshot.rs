@@ -61,6 +61,10 @@ impl Secrets {
         self.token = Some(hex::encode(Sha256::digest(token)));
     }
 
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     /// Hashes are compared, so the time that this takes says nothing of the token.
     pub(crate) fn accepts(&self, token: &str) -> bool {
         self.token == Some(hex::encode(Sha256::digest(token)))

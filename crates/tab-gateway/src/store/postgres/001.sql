@@ -196,3 +196,17 @@ EXCEPTION WHEN unique_violation THEN
     -- Another opened the tab, or took a payment's key. Everything above is undone.
     outcome := 'conflict';
 END $$;
+
+-- Keeps each message's first sighting, and returns how many match no stored message.
+CREATE FUNCTION confirm(tabs bigint[], places bigint[], seqs bigint[], times bigint[], texts text[], OUT strangers bigint)
+LANGUAGE plpgsql AS $$
+DECLARE
+    seen record;
+BEGIN
+    strangers := 0;
+    FOR seen IN SELECT * FROM unnest(tabs, places, seqs, times, texts) AS sighting (tab, i, seq, at, json) LOOP
+        UPDATE messages SET seq = CASE WHEN at IS NULL THEN seen.seq ELSE seq END, at = coalesce(at, seen.at)
+        WHERE tab = seen.tab AND i = seen.i AND json = seen.json;
+        strangers := strangers + (NOT FOUND)::int;
+    END LOOP;
+END $$;

@@ -16,6 +16,8 @@ use super::{
     StoreError, Stored, StoredMessage, TabRow, Totals,
 };
 
+// A plan that was made while a table was small is kept, so a row is looked up by its whole key and never joined.
+
 const SCHEMA: &str = "tab_gateway";
 /// The schema's format version is how many of these it has had. A released one never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("001.sql")];
@@ -151,17 +153,7 @@ impl Store for PostgresStore {
     }
 
     async fn confirm(&self, sightings: Vec<Sighting>) -> Stored<u64> {
-        let sql = "
-            WITH known AS (
-                SELECT seen.* FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[])
-                    WITH ORDINALITY AS seen (tab, i, seq, at, json, place)
-                WHERE seen.json = (SELECT json FROM messages WHERE tab = seen.tab AND i = seen.i)
-            ), noted AS (
-                UPDATE messages SET seq = earliest.seq, at = earliest.at
-                FROM (SELECT DISTINCT ON (tab, i) * FROM known ORDER BY tab, i, place) AS earliest
-                WHERE messages.tab = earliest.tab AND messages.i = earliest.i AND messages.at IS NULL
-            )
-            SELECT cardinality($1) - count(*) FROM known";
+        let sql = "SELECT confirm($1, $2, $3, $4, $5)";
         let column = |read: fn(&Sighting) -> i64| sightings.iter().map(read).collect::<Vec<_>>();
         let (tabs, places) = (column(|seen| tab_key(seen.tab)), column(|seen| int(seen.i)));
         let (seqs, times) = (column(|seen| int(seen.seq)), column(|seen| time(seen.at)));
@@ -207,7 +199,9 @@ impl Store for PostgresStore {
     }
 
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>> {
-        let sql = "SELECT json, body, key FROM attempts WHERE tab = $1 AND key = ANY ($2) AND expires + 0 > $3";
+        let sql = "SELECT json, body, wanted FROM unnest($2::text[]) AS wanted, LATERAL (
+                       SELECT json, body, expires FROM attempts WHERE tab = $1 AND key = wanted LIMIT 1) AS found
+                   WHERE expires > $3";
         let keys: Vec<_> = keys.into_iter().map(|key| key.0).collect();
         let read = |row: &Row| Ok((KeyHash(row.text(2)?), row.attempt()?));
         Ok(all(&self.main, sql, &[&tab_key(tab), &keys, &time(now)], read).await?.into_iter().collect())
