@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The guard and tab-evm against anvil and the official x402 packages.
+# The guard, the gateway and tab-evm against anvil and the official x402 packages.
 cd interop/evm
 npm ci --no-audit --no-fund
 npm run check

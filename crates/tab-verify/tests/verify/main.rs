@@ -4,6 +4,7 @@
 mod allowances;
 mod books;
 mod ceilings;
+mod chain;
 mod gateway;
 mod honest;
 mod ledger;
