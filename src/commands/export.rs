@@ -6,8 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
-use tab_client::{AccountId, Client, Error, Page, Paging, Timestamp, Usdc};
-use tab_core::text::printable;
+use tab_client::{AccountId, Client, Error, Page, Paging, Timestamp};
+use tab_core::text::spreadsheet_cell;
 
 use crate::output;
 use crate::remote::{Gateway, OwnTab, with_advice};
@@ -136,15 +136,12 @@ impl Export {
 }
 
 fn cell(row: &Value, column: &str) -> String {
-    let text = match row.get(column) {
+    match row.get(column) {
         _ if column == "time" => output::optional(time(row)),
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => printable(text),
-        Some(other) => printable(&other.to_string()),
-    };
-    // A spreadsheet runs a cell that starts like a formula. A negative amount is a number, and must stay one.
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<Usdc>().is_err();
-    if is_formula { format!("'{text}") } else { text }
+        Some(Value::String(text)) => spreadsheet_cell(text),
+        Some(other) => spreadsheet_cell(&other.to_string()),
+    }
 }
 
 /// Consensus time or, until that is known, the gateway's. A spreadsheet would round `seconds.nanos`.

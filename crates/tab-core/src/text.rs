@@ -47,6 +47,14 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// Somebody else's text as a cell of a spreadsheet, which would run one that starts like a formula.
+/// A negative amount is a number, and stays one.
+pub fn spreadsheet_cell(text: &str) -> String {
+    let text = printable(text);
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<crate::Usdc>().is_err();
+    if is_formula { format!("'{text}") } else { text }
+}
+
 /// An error and its causes, as one line.
 pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());

@@ -1,7 +1,7 @@
 //! The log's records as rows for a spreadsheet.
 
 use tab_core::Units;
-use tab_core::text::printable;
+use tab_core::text::spreadsheet_cell;
 use tab_guard::{Kind, Record};
 
 use super::log::{describe_terms, time};
@@ -12,7 +12,7 @@ pub(super) const COLUMNS: [&str; 19] = [
 ];
 
 pub(super) fn row(record: &Record) -> [String; COLUMNS.len()] {
-    let text = |field: &Option<String>| cell(field.as_deref().unwrap_or_default());
+    let text = |field: &Option<String>| spreadsheet_cell(field.as_deref().unwrap_or_default());
     let amount = record.amount.as_ref().map(usdc).unwrap_or_default();
     let counted = match record.kind {
         Kind::Release => format!("-{amount}"),
@@ -22,7 +22,7 @@ pub(super) fn row(record: &Record) -> [String; COLUMNS.len()] {
         record.seq.to_string(),
         time(record).to_string(),
         word(&record.kind),
-        cell(&record.agent),
+        spreadsheet_cell(&record.agent),
         word(&record.decision),
         text(&record.reason),
         word(&record.by),
@@ -51,10 +51,4 @@ fn usdc(micro: &Units) -> String {
     let mut digits = format!("{:0>7}", micro.to_string());
     digits.insert(digits.len() - 6, '.');
     digits
-}
-
-/// Other people's text, which a spreadsheet must not run.
-fn cell(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }
