@@ -1,6 +1,7 @@
 //! The gateway as a real process, over HTTP, on a local network that the tests hold and can break.
 #![cfg(test)]
 
+mod allowances;
 mod crashes;
 mod credit;
 mod dev;
