@@ -3,7 +3,7 @@
 set -euo pipefail
 
 for folder in interop/mcp packages/sdk packages/agent-kit; do
-  npm ci --prefix "$folder" --no-audit --no-fund
+  npm ci --prefix "$folder" --prefer-offline --no-audit --no-fund
 done
 
 npm run generate --prefix packages/sdk -- --check || {

@@ -65,10 +65,10 @@ export async function runBothWays(cwd, code, env) {
 }
 
 /** Type-checks examples in `cwd` as both kinds of module, with the compiler and Node's types of package `name`. */
-export async function typeCheck(cwd, name, codes, flags = []) {
+export async function typeCheck(cwd, name, codes, flags) {
   const files = codes.flatMap((code, n) => ["mts", "cts"].map((ending) => [`check-${n}.${ending}`, forms(code)[ending]]));
   await Promise.all(files.map(([file, code]) => writeFile(join(cwd, file), code)));
   const tools = join(ROOT, "packages", name, "node_modules");
-  const options = ["--noEmit", "--strict", "--module", "node16", "--types", "node", "--typeRoots", join(tools, "@types")];
+  const options = ["--noEmit", "--strict", "--types", "node", "--typeRoots", join(tools, "@types")];
   await run(join(tools, ".bin/tsc"), [...options, ...flags, ...files.map(([file]) => file)], { cwd });
 }

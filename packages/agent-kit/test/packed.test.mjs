@@ -19,7 +19,7 @@ after(cleanUp);
 
 test("the examples run by import and by require", async () => {
   const env = variables(await dev("--window", "30d"));
-  const expected = [/^Paid 0\.010000 USDC.*answered 200.*Item 5/s, /^tab_quote SUCCESS\ntab_spend ERROR\n$/];
+  const expected = [/^Paid 0\.010000 USDC.*answered 200.*Item 5/s, /^tab_quote SUCCESS\n.*rejected.*\ntab_spend ERROR\n$/];
   for (const [n, code] of codes.entries()) {
     for (const output of await runBothWays(folder, code, env)) assert.match(output, expected[n]);
   }
@@ -32,6 +32,6 @@ test("they type-check under both, and a misuse does not", async () => {
     // @ts-expect-error: a timeout is a number
     createTabPlugin({ timeoutMs: "7" });
   `;
-  // The Hedera SDK's own declarations do not pass.
-  await typeCheck(folder, "agent-kit", [...codes, misuse], ["--skipLibCheck"]);
+  // The Hedera SDK declares its types as an ES module alone, which `node16` cannot require.
+  await typeCheck(folder, "agent-kit", [...codes, misuse], ["--module", "nodenext", "--skipLibCheck"]);
 });

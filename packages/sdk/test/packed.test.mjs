@@ -35,5 +35,5 @@ test("they type-check under both, and a misuse does not", async () => {
     // @ts-expect-error: only a refusal has a rule
     console.log(result.rule);
   `;
-  await typeCheck(folder, "sdk", [...codes, misuse], ["--lib", "es2022"]);
+  await typeCheck(folder, "sdk", [...codes, misuse], ["--module", "node16", "--lib", "es2022"]);
 });
