@@ -54,16 +54,16 @@ faults! {
     CrashAtWrite = 8,
     /// A gateway freezes there, for longer than its lease.
     StallAtWrite = 4,
+    /// A gateway's clock jumps there.
+    ClockJumpAtWrite = 10,
     /// A facilitator reports a settlement that it never made, or denies one that it did.
     FacilitatorLies = 200,
     /// An agent cannot be reached, fails, or gives no answer.
     AgentFails = 100,
     /// A gateway dies, wherever its tasks are. This and the rest have one chance each second.
     Crash = 40,
-    /// A gateway's clock jumps ahead, by seconds or by a day.
-    ClockAhead = 30,
-    /// A gateway's clock jumps back.
-    ClockBehind = 30,
+    /// A gateway's clock jumps either way, by seconds or by days.
+    ClockJump = 80,
     /// The mirror is away for a while.
     MirrorOutage = 25,
     /// The mirror falls behind.

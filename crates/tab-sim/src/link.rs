@@ -13,8 +13,8 @@ use tab_localnet::Localnet;
 use tab_x402::{Request, Response, Transport, TransportError};
 use url::Url;
 
-use crate::Fault;
 use crate::executor::Process;
+use crate::{Fault, Machine};
 
 /// How long a gateway waits for a seller, an agent or a facilitator.
 pub(crate) const SITE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -28,13 +28,14 @@ pub(crate) enum Effect {
 
 /// `T`, as one gateway process reaches it.
 pub(crate) struct Link<T: ?Sized> {
+    machine: Arc<Machine>,
     pub(crate) from: Process,
     pub(crate) to: Arc<T>,
 }
 
 impl<T: ?Sized> Link<T> {
-    pub(crate) fn new(from: &Process, to: Arc<T>) -> Arc<Self> {
-        Arc::new(Self { from: from.clone(), to })
+    pub(crate) fn new(machine: &Arc<Machine>, from: &Process, to: Arc<T>) -> Arc<Self> {
+        Arc::new(Self { machine: Arc::clone(machine), from: from.clone(), to })
     }
 
     pub(crate) async fn cross<R>(&self, effect: Effect, call: impl Future<Output = R>) -> R {
@@ -50,6 +51,8 @@ impl<T: ?Sized> Link<T> {
             self.from.kill();
         } else if effect == Effect::Writes && world.strikes(Fault::StallAtWrite) {
             self.from.stall(world.millis(3000..=25_000));
+        } else if effect == Effect::Writes && world.strikes(Fault::ClockJumpAtWrite) {
+            self.machine.jump();
         }
         world.wait(if world.strikes(Fault::SlowCall) { 500..=6000 } else { 1..=4 }).await;
     }

@@ -84,14 +84,15 @@ impl Machine {
 
     async fn parts(self: &Arc<Self>, process: &Process) -> Result<Parts> {
         let House { net, store, float, fee_payer, facilitator, sellers, agents, .. } = &*self.house;
-        let (clock, entropy, net) = (Arc::clone(self), Arc::new(self.world.clone()), Link::new(process, net.clone()));
+        let (clock, entropy, net) =
+            (Arc::clone(self), Arc::new(self.world.clone()), Link::new(self, process, net.clone()));
         let options = MirrorOptions { requests_per_second: 0, ..MirrorOptions::default() };
         let mirror = Mirror::new(&format!("http://{MIRROR_HOST}"), net.clone(), clock.clone(), options)?;
         let client = |operator: &Signer| Client::new(net.clone(), clock.clone(), entropy.clone(), operator.clone());
         let settler = match facilitator {
             None => Settler::Own(Facilitator::new(NETWORK, client(fee_payer), mirror.clone()).into()),
             Some(site) => {
-                let (url, site) = ("http://facilitator.test".parse()?, Link::new(process, site.clone()));
+                let (url, site) = ("http://facilitator.test".parse()?, Link::new(self, process, site.clone()));
                 Settler::Remote(RemoteFacilitator::connect(url, site, NETWORK).await?)
             }
         };
@@ -101,11 +102,11 @@ impl Machine {
             clock,
             entropy,
             spawner: Arc::new(process.clone()),
-            store: Link::new(process, lock(store).clone()),
+            store: Link::new(self, process, lock(store).clone()),
             mirror,
             rails: vec![Arc::new(rail)],
-            sellers: Link::new(process, sellers.clone()),
-            agents: Link::new(process, agents.clone()),
+            sellers: Link::new(self, process, sellers.clone()),
+            agents: Link::new(self, process, agents.clone()),
             settler: Some(settler),
             webhook: None,
         })
@@ -157,6 +158,11 @@ impl Machine {
     pub fn set_skew(&self, millis: i64) {
         tracing::debug!(millis, "a clock is set");
         lock(&self.state).skew_millis = millis;
+    }
+
+    pub(crate) fn jump(&self) {
+        let most = self.world.pick([4_000, 4_000, 40_000, 40_000, 400_000, 400_000_000]);
+        self.set_skew(self.world.roll(|dice| dice.i64(-most..=most)));
     }
 
     /// While it dozes its timers fire late and together, which makes a long wait cheap to simulate.

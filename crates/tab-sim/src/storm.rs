@@ -132,19 +132,25 @@ impl Storm {
     fn terms(&self) -> TermsChange {
         let world = &self.rig.world;
         let sometimes = |choices| world.one_in(3).then(|| cents(world.pick(choices)));
-        TermsChange {
+        let on_credit = TermsChange {
             window_cap: sometimes([6, 12]),
             floor: sometimes([6, 50]),
             keep: sometimes([3, 30]),
             grace: Some(world.pick([1, 2, 3, 288])),
             sellers: world.pick([None, Some(Sellers::Any), Some(Sellers::Listed)]),
-            allow: vec![self.sellers[0]].into_iter().map(Into::into).collect(),
+            allow: vec![self.sellers[0].into()],
+            no_allowance: world.one_in(6),
             ..TermsChange::default()
+        };
+        if !world.one_in(4) {
+            return on_credit;
         }
+        let (allowance, every_seconds) = (Some(cents(world.pick([5, 12]))), Some(world.pick([10, 13, 3600])));
+        TermsChange { allowance, every_seconds, no_allowance: false, floor: None, grace: None, ..on_credit }
     }
 
     async fn open(&self, tab: AccountId) -> Result<()> {
-        self.rig.open(tab, self.terms()).await?;
+        self.rig.open(tab, TermsChange { no_allowance: false, ..self.terms() }).await?;
         self.rig.offer(tab, self.price).await.map(drop)
     }
 
@@ -158,13 +164,10 @@ impl Storm {
             if world.strikes(Fault::Crash) {
                 machine.crash();
             }
-            for (fault, sign) in [(Fault::ClockAhead, 1), (Fault::ClockBehind, -1)] {
-                if world.strikes(fault) {
-                    let most = world.pick([4_000, 4_000, 40_000, 40_000, 400_000, 200_000_000]);
-                    machine.set_skew(sign * world.roll(|dice| dice.i64(0..=most)));
-                }
+            if world.strikes(Fault::ClockJump) {
+                machine.jump();
             }
-            if world.one_in(12) {
+            if world.one_in(6) {
                 machine.set_skew(0);
             }
             if world.strikes(Fault::MirrorLag) {

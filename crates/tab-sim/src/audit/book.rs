@@ -17,6 +17,10 @@ struct Sums<'a> {
     per_call: Option<i64>,
     per_window: Option<i64>,
     frozen: bool,
+    allowance: Option<i64>,
+    had_allowance: bool,
+    /// Credits, less the payouts that happened.
+    own_money: i64,
     /// The holds with no debit or repair yet, by payment.
     unbooked: BTreeMap<&'a str, &'a Entry>,
     taken: BTreeMap<i64, i64>,
@@ -41,7 +45,11 @@ pub(super) fn check(entries: &[Entry], record: &Record, audit: &mut Audit) -> i6
             "settlement" => sums.settlement(entry, &mut require),
             "ceiling" => {
                 let (ceiling, earned) = (entry.number("ceil"), sums.clean_at == Some(entry.number("ts")));
-                require(earned || ceiling <= sums.ceiling.max(sums.floor), "growth_is_earned", "no clean settlement");
+                require(
+                    earned || ceiling <= sums.allowance.unwrap_or(sums.ceiling.max(sums.floor)),
+                    "growth_is_earned",
+                    "no clean settlement",
+                );
                 sums.ceiling = ceiling;
             }
             _ => {}
@@ -60,6 +68,8 @@ impl<'a> Sums<'a> {
         self.per_call = entry.get("perCall").or(self.per_call);
         self.per_window = entry.get("perWindow").or(self.per_window);
         self.frozen = entry.flag("frozen").unwrap_or(self.frozen);
+        self.allowance = entry.get("allowance").or(self.allowance).filter(|_| entry.get("every") != Some(0));
+        self.had_allowance |= self.allowance.is_some();
     }
 
     /// A hold that has lapsed still counts here if its money moved, which the published book cannot know.
@@ -84,7 +94,9 @@ impl<'a> Sums<'a> {
         let amount = entry.number("amt");
         self.balance += amount;
         self.unsettled = (self.unsettled.0 + amount, self.unsettled.1 + 1);
-        if !entry.is("credit") {
+        if entry.text("hold").is_empty() {
+            self.own_money += amount;
+        } else {
             self.unbooked.remove(entry.text("tx"));
         }
     }
@@ -92,7 +104,15 @@ impl<'a> Sums<'a> {
     fn settlement(&mut self, entry: &Entry, require: &mut impl FnMut(bool, &'static str, &str)) {
         let (paid, netted) =
             (entry.number("paid"), (entry.number("credits") + entry.number("debits"), entry.number("n")));
-        self.balance += entry.number("interest");
+        let absorbed = entry.number("absorbed");
+        self.balance += entry.number("interest") + absorbed;
+        self.own_money -= paid;
+        require(
+            absorbed <= 0 || (self.had_allowance && self.balance == 0),
+            "house_gives_nothing",
+            "it absorbs no debt",
+        );
+        require(self.own_money >= 0, "house_gives_nothing", "it pays out more than the tab ever received");
         require(self.settled.insert(entry.number("w")), "window_paid_once", "its window was settled before");
         require(netted == std::mem::take(&mut self.unsettled), "window_paid_once", "it nets other receipts");
         require(paid == 0 || paid == self.balance - self.keep, "window_paid_once", "it does not pay the surplus");

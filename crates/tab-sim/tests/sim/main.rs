@@ -1,6 +1,7 @@
 //! The gateway on a virtual clock: seeded storms, and scenarios that would take minutes in real time.
 #![cfg(test)]
 
+mod clocks;
 mod seeds;
 mod settling;
 mod spending;

@@ -25,7 +25,7 @@ fn every_seed_passes_and_every_fault_occurs() {
         .flat_map(|entry| ["t", "why", "outcome", "rule", "bind"].map(|key| entry.text(key)))
         .collect();
     let expected = "hold debit credit refused repair weight fact ceiling settlement register missing_debit \
-        missing_transfer clean carried missed computed unrated TAB_FROZEN PER_CALL_CAP CONTROL_CLUSTER \
+        missing_transfer clean carried missed computed unrated allowance TAB_FROZEN PER_CALL_CAP CONTROL_CLUSTER \
         SELLER_NOT_ALLOWLISTED WINDOW_CAP CEILING_EXCEEDED";
     assert_eq!(expected.split(' ').filter(|word| !words.contains(word)).collect::<Vec<_>>(), [""; 0]);
     assert!(records().any(|record| record.messages.len() > record.books.values().flatten().count()), "no repeat");
