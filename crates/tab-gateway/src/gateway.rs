@@ -110,7 +110,8 @@ impl Gateway {
     /// Checks that the store and the topics belong together, then starts the background jobs.
     pub async fn start(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
         let gateway = Self::new(parts, settings).await?;
-        gateway.begin_reading_float(gateway.now()).await?;
+        // Our own clock may be ahead, and a start taken from it would skip every deposit until then.
+        gateway.begin_reading_float(gateway.ledger_clock.reached()).await?;
         if gateway.catch_up_with_topics().await? > 0 {
             let sentence = "the topics hold messages that the database lacks, so it is lost or out of date; \
                 restore it with `tab rebuild`, adding `--from gateway.db` if you are moving from that file";
@@ -139,8 +140,7 @@ impl Gateway {
             working: Arc::default(),
         });
         gateway.check_identity().await?;
-        gateway.ledger_clock.tick(gateway.now());
-        gateway.ledger_clock.observe(gateway.parts.mirror.clock().await?);
+        gateway.start_ledger_clock().await?;
         Ok(gateway)
     }
 

@@ -39,6 +39,8 @@ pub struct Setup {
     pub payment_life: u64,
     /// Whether sales are settled by somebody else's facilitator.
     pub remote_facilitator: bool,
+    /// How far ahead its first machine's clock is for the first two seconds, in milliseconds.
+    pub first_skew: i64,
     /// Its limits.
     pub limits: Limits,
 }
@@ -47,7 +49,16 @@ impl Default for Setup {
     fn default() -> Self {
         let (float, limits) =
             (Usdc::from_micro(1_000_000_000), Limits { seller_timeout: SITE_TIMEOUT, ..Limits::default() });
-        Self { gateways: 1, window: 30, span: 288, float, payment_life: 15, remote_facilitator: false, limits }
+        Self {
+            gateways: 1,
+            window: 30,
+            span: 288,
+            float,
+            payment_life: 15,
+            remote_facilitator: false,
+            first_skew: 0,
+            limits,
+        }
     }
 }
 
@@ -109,6 +120,11 @@ impl Rig {
         });
         let machines = (0..setup.gateways).map(|_| Machine::boot(world, &house)).collect();
         let rig = Self { world: world.clone(), teller, machines, house, diary };
+        if let Some(machine) = rig.machines.first().filter(|_| setup.first_skew != 0) {
+            machine.set_skew(setup.first_skew);
+            world.sleep(Duration::from_secs(2)).await;
+            machine.set_skew(0);
+        }
         rig.started().await?;
         Ok(rig.into())
     }

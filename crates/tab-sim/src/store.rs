@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tab_core::{AccountId, Timestamp};
-#[expect(clippy::wildcard_imports, reason = "every row type passes through here")]
 use tab_gateway::store::*;
 use tab_ledger::Topic;
 

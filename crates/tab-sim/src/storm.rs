@@ -100,6 +100,7 @@ impl Storm {
             float: cents(world.pick([15, 10_000, 10_000])),
             payment_life: world.pick([15, 15, 30]),
             remote_facilitator: world.one_in(3),
+            first_skew: world.pick([0, 0, 0, 0, -7_200_000, 7_200_000]),
             limits: Limits {
                 refusals_per_window: world.pick([1, 20]),
                 exposure: world.one_in(5).then(|| cents(15)),

@@ -35,7 +35,6 @@ fn presence(instance: &InstanceId) -> String {
 impl Gateway {
     pub(super) async fn heartbeat(&self) -> Result<(), Fault> {
         let now = self.now();
-        self.ledger_clock.tick(now);
         // A lease taken by a clock that is far ahead would shut the others out for as long.
         self.ledger_clock.check(now)?;
         if self.leases.resigned.load(Ordering::Relaxed) { Ok(()) } else { self.hold_leases(now + TERM).await }

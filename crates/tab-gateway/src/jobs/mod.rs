@@ -49,7 +49,9 @@ impl Gateway {
         self.job("watch the balances", balances, |gateway| async move { gateway.watch_balances().await });
         self.job("deliver alerts", SECOND / 2, |gateway| async move { gateway.deliver_alerts().await });
         self.job("purge", SECOND * 60, |gateway| async move {
-            while gateway.parts.store.purge(gateway.now()).await? {}
+            // The lease vouches for this reading of the clock. A later one may have jumped past every key's day.
+            let now = gateway.now();
+            while gateway.parts.store.purge(now).await? {}
             Ok(())
         });
         Ok(())

@@ -92,7 +92,13 @@ fn close(draft: &mut Draft, findings: Option<&Findings>) -> Result<Closing, Faul
 fn settle(draft: &mut Draft, mut settlement: Settlement, means: Option<Means>) -> Result<(), Fault> {
     if settlement.paid.is_positive() {
         match means.and_then(|means| means.obstacle(settlement.paid)) {
-            None => settlement.tx = Some(draft.gateway.parts.nodes.new_id()),
+            None => {
+                // The id is dated by a later reading of the clock than the draft's. One from the future could
+                // be neither sent nor ruled out until then.
+                let id = draft.gateway.parts.nodes.new_id();
+                draft.gateway.ledger_clock.check(id.valid_start)?;
+                settlement.tx = Some(id);
+            }
             Some(obstacle) => {
                 draft.raise(Event::payout_withheld(draft.book().tab(), settlement.paid, draft.window(), obstacle));
                 settlement.paid = Usdc::ZERO;

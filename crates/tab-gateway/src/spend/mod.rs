@@ -171,7 +171,7 @@ impl Gateway {
         started: Timestamp,
     ) -> Result<Pass, Fault> {
         let (fingerprint, answered, reply) = (order.fingerprint, Some(self.now()), Some(response.into()));
-        let attempt = Attempt { fingerprint, started, answered, payment: None, owner: None, reply };
+        let attempt = Attempt { fingerprint, started, taken: self.now(), answered, payment: None, owner: None, reply };
         let Some(key) = order.key.clone() else { return Ok(Pass::Attempted(attempt, None)) };
         self.change(order.tab, Needs { key: Some(key.clone()), ..Needs::default() }, move |draft| {
             if draft.attempt(&key).is_some() {

@@ -56,7 +56,7 @@ impl Gateway {
         };
         let answered = attempt.answered.unwrap_or(attempt.started);
         if payment.state == PaymentState::Open {
-            let patience = (answered + self.limits().outcome_wait).since(self.now());
+            let patience = self.limits().outcome_wait.saturating_sub(self.now().since(answered));
             let ask = || async {
                 self.reconcile(&payment, For::Caller).await.ok().filter(|known| known.state != PaymentState::Open)
             };

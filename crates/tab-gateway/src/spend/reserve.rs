@@ -154,6 +154,7 @@ impl Reservation {
         let attempt = Attempt {
             fingerprint: self.fingerprint,
             started: self.started,
+            taken: draft.now,
             answered: None,
             payment: Some(ticket.id),
             owner: Some(Owner { instance: gateway.leases.instance.clone(), until }),

@@ -151,6 +151,8 @@ pub struct Attempt {
     pub fingerprint: RequestHash,
     /// When it was asked for.
     pub started: Timestamp,
+    /// The tab's time when its key was taken. A payment is dated from this too, so it cannot outlive its key.
+    pub taken: Timestamp,
     /// When the seller answered, or was given up on.
     pub answered: Option<Timestamp>,
     /// Its payment, unless it was free.
@@ -164,7 +166,7 @@ pub struct Attempt {
 impl Attempt {
     /// When its key can be used again.
     pub fn expires(&self) -> Timestamp {
-        self.started + Duration::from_secs(24 * 60 * 60)
+        self.taken + Duration::from_secs(24 * 60 * 60)
     }
 }
 

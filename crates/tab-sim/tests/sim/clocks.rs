@@ -20,6 +20,15 @@ fn a_key_taken_while_the_clock_was_days_behind_still_pays_once() {
 }
 
 #[test]
+fn a_first_start_with_the_clock_ahead_skips_no_deposit() {
+    play(Setup { first_skew: DAY_MILLIS, ..Setup::default() }, TermsChange::default(), async |scene| {
+        scene.rig.deposit(scene.tab, usdc("1")).await.unwrap();
+        scene.pass(3).await;
+        assert_eq!(scene.state().await.balance, usdc("1"));
+    });
+}
+
+#[test]
 fn small_jumps_do_not_add_up_to_trust_in_a_fast_clock() {
     play(Setup::default(), TermsChange::default(), async |scene| {
         let machine = &scene.rig.machines[0];

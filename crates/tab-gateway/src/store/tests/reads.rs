@@ -89,6 +89,7 @@ pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: St
     let attempt = |started, body: Option<Vec<u8>>| Attempt {
         fingerprint: RequestHash::default(),
         started: at(started),
+        taken: at(started),
         answered: None,
         payment: None,
         owner: None,
