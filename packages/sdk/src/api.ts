@@ -418,7 +418,7 @@ export interface components {
          * @description Which term of the formula decides a ceiling.
          * @enum {string}
          */
-        Binding: "Computed" | "HardCap" | "StarterFloor" | "Unrated" | "Allowance";
+        Binding: "computed" | "hard_cap" | "starter_floor" | "unrated" | "allowance";
         /**
          * Format: int32
          * @description A rate in basis points: 10,000 is the whole.
@@ -428,7 +428,7 @@ export interface components {
          * @description Why a ceiling was published.
          * @enum {string}
          */
-        Cause: "Registration" | "CleanSettlement" | "MissedSettlement" | "GraphChange" | "RevenueChange";
+        Cause: "registration" | "clean_settlement" | "missed_settlement" | "graph_change" | "revenue_change";
         /** @description A tab's ceiling, with all that it follows from. */
         Ceiling: components["schemas"]["CeilingChange"] & {
             /** @description The last 100, oldest first, ending with the one in force. */
@@ -514,7 +514,7 @@ export interface components {
          * @description What a repair puts right.
          * @enum {string}
          */
-        Discrepancy: "MissingDebit" | "MissingTransfer" | "AmountMismatch";
+        Discrepancy: "missing_debit" | "missing_transfer" | "amount_mismatch";
         /** @description A receipt. */
         Entry: {
             amount?: components["schemas"]["Usdc"] | null;
@@ -687,7 +687,7 @@ export interface components {
          * @description How a settlement ended.
          * @enum {string}
          */
-        Outcome: "Clean" | "Carried" | "Missed";
+        Outcome: "clean" | "carried" | "missed";
         /** @description A payment to a seller. */
         Paid: {
             /** @description How much. */
@@ -725,7 +725,7 @@ export interface components {
          * @description Why a payer's revenue has the weight that it has, in the order in which the factors apply.
          * @enum {string}
          */
-        Reason: "FundedByAgent" | "CommonFunder" | "SoleCounterparty" | "SharedFundingRoot" | "YoungAccount" | "Concentrated" | "ReciprocalFlow" | "UnverifiedFunding" | "Unattested" | "Independent";
+        Reason: "FUNDED_BY_AGENT" | "COMMON_FUNDER" | "SOLE_COUNTERPARTY" | "SHARED_FUNDING_ROOT" | "YOUNG_ACCOUNT" | "CONCENTRATED" | "RECIPROCAL_FLOW" | "UNVERIFIED_FUNDING" | "UNATTESTED" | "INDEPENDENT";
         /** @description A rule that fired. */
         Refused: {
             /** @description The figures compared. */
@@ -773,12 +773,12 @@ export interface components {
          * @description Why a spend is refused. The first that fires is the answer, and lasting reasons come first.
          * @enum {string}
          */
-        Rule: "TabFrozen" | "PerCallCap" | "ControlCluster" | "SellerNotAllowlisted" | "WindowCap" | "CeilingExceeded";
+        Rule: "TAB_FROZEN" | "PER_CALL_CAP" | "CONTROL_CLUSTER" | "SELLER_NOT_ALLOWLISTED" | "WINDOW_CAP" | "CEILING_EXCEEDED";
         /**
          * @description When a tab's allowlist binds.
          * @enum {string}
          */
-        Sellers: "Starter" | "Listed" | "Any";
+        Sellers: "starter" | "listed" | "any";
         /** @description The netting of everything since the settlement before. */
         Settlement: {
             /** @description The debt that the house absorbed as an allowance's period ended. If negative, what went back to it. */
