@@ -28,7 +28,7 @@ pub(crate) fn read_if_present(path: &Path) -> Result<Option<String>> {
 /// Replaces a file in one step, following any symlink and keeping its mode. A new file gets `mode`.
 pub(crate) fn replace(path: &Path, mut content: impl Read, mode: u32) -> Result<()> {
     let mut write = || {
-        let mut target = path.to_owned();
+        let mut target = std::path::absolute(path)?;
         // Unlike `canonicalize`, this also follows a link whose target is yet to be made.
         for _ in 0..40 {
             let Ok(next) = fs::read_link(&target) else { break };

@@ -21,6 +21,11 @@ pub(super) enum Stop {
     Broken(String),
 }
 
+/// A line without the space around it, or the byte order mark with which some editors start a file.
+fn content(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()
+}
+
 /// Yields records one at a time, each checked against the one before.
 pub(super) struct Reader<R> {
     source: R,
@@ -56,12 +61,12 @@ impl<R: BufRead> Reader<R> {
                 return Err(Stop::Broken(format!("it is over the limit of {LONGEST_LINE} bytes")));
             }
             self.unterminated = !self.text.ends_with(b"\n");
-            if self.unterminated && is_torn(&self.text) {
+            if self.unterminated && is_torn(content(&self.text)) {
                 (self.torn, self.unterminated) = (true, false);
                 return Ok(None);
             }
             self.length += read as u64;
-            if !self.text.trim_ascii().is_empty() {
+            if !content(&self.text).is_empty() {
                 let record = self.check()?;
                 self.head = self.head.after(&record);
                 return Ok(Some(record));
@@ -74,7 +79,7 @@ impl<R: BufRead> Reader<R> {
         let broken = |why: &dyn std::fmt::Display| {
             Stop::Broken(format!("it is no record: {}", excerpt(&why.to_string().replace("line 1 column", "column"))))
         };
-        let text = str::from_utf8(self.text.trim_ascii()).map_err(|error| broken(&error))?;
+        let text = str::from_utf8(content(&self.text)).map_err(|error| broken(&error))?;
         let record = match serde_json::from_str::<Record>(text) {
             Ok(record) if record.v == VERSION => record,
             Ok(record) => return Err(newer(text).unwrap_or_else(|| broken(&format_args!("v is {}", record.v)))),
@@ -125,9 +130,9 @@ fn newer(text: &str) -> Option<Stop> {
 
 /// Passes the records of a log that is already checked to `visit`, oldest first, until it returns false.
 pub(super) fn read_on(log: impl Read, mut visit: impl FnMut(Record) -> bool) -> io::Result<()> {
-    for line in io::BufReader::new(log).lines() {
+    for line in io::BufReader::new(log).split(b'\n') {
         let line = line?;
-        if !line.trim_ascii().is_empty() && !visit(serde_json::from_str(&line)?) {
+        if !content(&line).is_empty() && !visit(serde_json::from_slice(content(&line))?) {
             break;
         }
     }
@@ -147,7 +152,7 @@ pub(super) fn read_back(file: &File, length: u64, mut visit: impl FnMut(Record) 
         if start > 0 {
             held = lines.next().unwrap_or_default().to_vec();
         }
-        for line in lines.rev().filter(|line| !line.trim_ascii().is_empty()) {
+        for line in lines.rev().map(content).filter(|line| !line.is_empty()) {
             if !visit(serde_json::from_slice(line)?) {
                 return Ok(());
             }
