@@ -14,7 +14,7 @@ export async function readHistory(tab) {
     readRows(tab.tab, "settlements", query),
     readCeiling(tab.tab),
   ]);
-  const cuts = [entries, settlements].flatMap(({ rows, more }) => (more ? rows.slice(-1) : []));
+  const cuts = [entries, settlements].flatMap(({ rows, more }) => (more && rows.at(-1)) || []);
   const [oldest] = cuts.toSorted((a, b) => b.i - a.i);
   const moves = [
     ...entries.rows.filter(({ kind }) => kind !== "hold").map(({ i, ts, amount }) => ({ i, ts, by: micro(amount) })),

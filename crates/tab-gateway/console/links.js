@@ -1,7 +1,8 @@
-// Links to the ledger: to HashScan on a public network, and to the mirror node on a local one.
+// Links to the ledger: to HashScan or BaseScan on a public network, and to the mirror node on a local one.
 
 import { h } from "./shared/dom.js";
 import { abridged, figure } from "./shared/format.js";
+import { code } from "./shared/parts.js";
 
 /** @import { Health } from "./api.js" */
 /** @import { Child } from "./shared/dom.js" */
@@ -18,7 +19,11 @@ function located({ standIn, mirrorUrl, network }, { mirror, hashScan }) {
 
 /** @type {(health: Health, account: string) => Element} */
 export function accountLink(health, account) {
-  if (account.startsWith("0x")) return h("code", { title: account }, abridged(account));
+  if (account.startsWith("0x")) {
+    // A gateway pays on Base beside mainnet, and on Base Sepolia beside testnet.
+    const url = `https://${health.network === "hedera:mainnet" ? "" : "sepolia."}basescan.org/address/${encodeURIComponent(account)}`;
+    return outward(health.standIn ? "" : url, code(abridged(account)), account);
+  }
   return outward(located(health, { mirror: ["accounts", account], hashScan: ["account", account] }), account);
 }
 
@@ -40,7 +45,8 @@ export const published = (health, topic, row, text) =>
 
 /** @type {(health: Health, payment: string) => Element} */
 export function transferLink(health, payment) {
-  if (payment.startsWith("0x")) return h("code", { title: `Authorization ${payment}` }, abridged(payment));
+  // On Base a payment is known by its authorization's nonce, for which explorers have no page.
+  if (payment.startsWith("0x")) return h("code.soft", { title: `Nonce ${payment}` }, abridged(payment));
   const id = payment.replace(/@(\d+)\./, "-$1-");
   return outward(located(health, { mirror: ["transactions", id], hashScan: ["transaction", id] }), "Transfer", payment);
 }

@@ -65,7 +65,7 @@ async function refresh() {
     Object.assign(contact, { failed: false, readAt: Date.now() });
   } catch (error) {
     contact.failed = !(error instanceof Declined);
-    if (error instanceof Declined) page = nothing("Nothing to show", `The gateway says: ${error.message}.`);
+    if (error instanceof Declined) page = nothing("Nothing to show", `${error.message.replace(/^./, (first) => first.toUpperCase())}.`);
     // Figures that were read stay up, under a warning.
     else if (shown.route !== asked) page = nothing("No answer", "This page fills in as soon as the gateway answers.");
   }

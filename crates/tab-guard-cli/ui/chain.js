@@ -77,7 +77,9 @@ export function canonical(value) {
 }
 
 /** @type {(record: { hash?: string }) => Promise<string>} */
-export async function hashOf({ hash: _, ...content }) {
+export async function hashOf(record) {
+  const content = { ...record };
+  delete content.hash;
   const digest = await crypto.subtle.digest("SHA-256", ENCODER.encode(canonical(content)));
   return Array.from(new Uint8Array(digest), (byte) => HEX[byte]).join("");
 }
@@ -116,14 +118,13 @@ function readLine(number, bytes) {
   }
 }
 
-/** A crash leaves part of a record, with no line break after it. @param {Uint8Array} tail */
+/** A crash leaves part of a record, or one with zeros after it, and no line break. @param {Uint8Array} tail */
 function isTorn(tail) {
-  try {
-    JSON.parse(DECODER.decode(tail).trim() || "{}");
-    return false;
-  } catch {
-    return tail.length < LONGEST_LINE;
-  }
+  if (tail.length >= LONGEST_LINE) return false;
+  const bare = new TextDecoder().decode(tail).replaceAll(/\\./g, "").replaceAll(/"[^"]*"?/g, "").trim();
+  let depth = 0;
+  const end = bare.split("").findIndex((sign) => (sign === "{" ? ++depth : sign === "}" ? --depth : 1) === 0);
+  return end < 0 ? bare !== "" : new Set(bare.slice(end + 1)).size === 1 && bare.endsWith("\0");
 }
 
 /** @type {(file: Blob, progress: (done: number) => void) => Promise<Log>} */

@@ -14,6 +14,7 @@ import { clock, day, dollars, moment } from "./format.js";
  */
 
 const GRID = 1000;
+const DAY_MS = 86_400_000;
 /** The time that the reader points at in each chart, which outlasts a redrawing. @type {Map<string, number>} */
 const cursors = new Map();
 
@@ -111,7 +112,10 @@ export function chart(label, all) {
     return svg(`g.${tone}`, { class: limit && "limit" }, svg("path.area", { d: area }), svg("path.line", { d: path }));
   });
   /** @param {number} at */
-  const timeLabel = (at) => (span > 3 * 86_400_000 ? day(at) : span > 600_000 ? clock(at).slice(0, 5) : clock(at));
+  const timeLabel = (at) => {
+    if (span > 4 * DAY_MS) return day(at);
+    return span > DAY_MS ? `${day(at)}, ${clock(at).slice(0, 5)}` : clock(at).slice(0, span > 600_000 ? 5 : 8);
+  };
   const described = { tabindex: 0, role: "img", "aria-label": `${label}. The arrow keys step through it.` };
   return h("figure.chart", null,
     h("figcaption", { "aria-live": "polite" }, readout(cursor())),

@@ -13,7 +13,7 @@ import { networkNote } from "./guide.js";
 const GROUPS = { spend: "Spending", read: "Reading", earn: "Earning", admin: "Operating" };
 const TOKENS = { tabToken: "Needs the tab's token, as `Authorization: Bearer …`.", adminToken: "Needs the admin token, as `Authorization: Bearer …`." };
 
-/** It changes only with the gateway's version. @type {{ version: string, description: any } | undefined} */
+/** The description is read once. @type {any} */
 let known;
 
 /** @type {(schema: Schema) => Child} */
@@ -81,8 +81,8 @@ const houseStops = () =>
 
 /** @type {(health: import("../api.js").Health) => Promise<import("../main.js").Page>} */
 export async function referencePage(health) {
-  if (known?.version !== health.version) known = { version: health.version, description: await readDescription() };
-  const { paths, components } = known.description;
+  known ??= await readDescription();
+  const { paths, components } = known;
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => ({ path, method, operation })));
   const grouped = Map.groupBy(routes, ({ operation }) => operation.tags?.[0]);
