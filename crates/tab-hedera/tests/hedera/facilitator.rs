@@ -1,5 +1,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::json;
 use tab_core::host::Clock;
 use tab_core::{AccountId, TokenId, TransactionId};
@@ -192,4 +194,24 @@ fn a_payment_that_no_node_took_can_be_presented_again() {
 
     sale.teller.net().on_node_call(|call| (call.node != NODES[2]).then_some(NodeFault::Down));
     assert_eq!((sale.stage.run(sale.settle(&sale.facilitator, &payment)), sale.sold()), (Ok(()), PRICE));
+}
+
+#[test]
+fn a_damaged_body_is_refused_or_still_moves_exactly_the_price() {
+    let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    let (sale, accepted) = (Sale::new(), std::cell::Cell::new(0));
+    let sound = proto::SignedTransaction::decode(sale.signed(sale.body()).remove(0).signed).unwrap();
+    proptest!(config, |(at in 0..sound.body.len(), cut in 0..2_usize, new in prop::collection::vec(any::<u8>(), 0..3))| {
+        let body = [&sound.body[..at], &new, &sound.body[at + cut..]].concat();
+        let damaged = Transaction::new(body.clone().into(), sound.signatures.clone().unwrap().pairs);
+        if let Ok(payment) = tab_hedera::inspect(&sale.payment(vec![damaged]), &sale.asked) {
+            accepted.set(accepted.get() + 1);
+            let mut body = TransactionBody::decode(&body[..]).unwrap();
+            prop_assert_eq!(body.id.take().unwrap().read().map(|id| id.payer), Some(sale.asked.fee_payer));
+            prop_assert!(payment.payer != sale.asked.fee_payer && body.max_fee <= 2 * HBAR);
+            let price = Transfer::of_token(USDC, payment.payer, sale.asked.pay_to, sale.asked.amount);
+            prop_assert_eq!(&*transfer(&mut body), &price);
+        }
+    });
+    assert!(accepted.get() > 0);
 }

@@ -39,6 +39,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
+    fn a_damaged_message_is_refused_or_reads_back_the_same(at in 0..DEBIT.len(), cut in 0..2_usize, new in "[0-9a .-]?") {
+        let damaged = format!("{}{new}{}", &DEBIT[..at], &DEBIT[at + cut..]);
+        if let Ok(message) = Message::decode(damaged.as_bytes()) {
+            let (plain, written) = (serde_json::from_str::<serde_json::Value>(&damaged).unwrap(), message.encode().unwrap());
+            prop_assert_eq!((plain["i"].as_u64(), plain["w"].as_u64()), (Some(message.i), Some(message.w)));
+            prop_assert_eq!(Message::decode(written.as_bytes()).unwrap(), message);
+        }
+    }
+
+    #[test]
     fn any_delivery_order_merges_to_one(order in Just((1..=20).chain(5..15).collect::<Vec<u64>>()).prop_shuffle()) {
         let (mut merge, mut merged) = (Merge::default(), Vec::new());
         for i in order {

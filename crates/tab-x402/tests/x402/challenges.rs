@@ -1,3 +1,5 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use tab_core::Network;
 use tab_x402::{Challenge, ChallengeLimits, Offer, Response, Unevaluable, wire};
@@ -46,4 +48,41 @@ fn limits_are_named() {
     assert!(choose(&offers(101)).unwrap_err().to_string().contains("limit of 100"));
     let large = in_body(json!({"x402Version": 2, "accepts": [], "error": "x".repeat(65_536)}));
     assert!(choose(&large).unwrap_err().to_string().contains("limit of 65536 bytes"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn the_first_of_the_cheapest_readable_offers_is_chosen(
+        offers in prop::collection::vec((prop_oneof![0..4_u128, any::<u128>()], 0..3, 0..200_u64), 1..8),
+    ) {
+        let written = offers.iter().map(|(price, form, life)| {
+            let price = match form {
+                0 => price.to_string(),
+                1 => format!("\"0{price}\""),
+                _ => format!("\"{price}.0\""),
+            };
+            OFFER.replace("\"5\"", &format!("{price},\"maxTimeoutSeconds\":{life}"))
+        });
+        let challenge = format!(r#"{{"x402Version":2,"accepts":[{}]}}"#, written.collect::<Vec<_>>().join(","));
+        let chosen = choose(&in_body(challenge)).map(|offer| (offer.index(), offer.price().to_string(), offer.life()));
+
+        let readable = offers.iter().enumerate().filter(|(_, (price, form, _))| *price > 0 && *form < 2);
+        let expected = readable.min_by_key(|(_, (price, ..))| *price).map(|(index, (price, _, life))| {
+            (index, price.to_string(), std::time::Duration::from_secs(*life.clamp(&15, &120)))
+        });
+        prop_assert_eq!(chosen.ok(), expected);
+    }
+
+    #[test]
+    fn a_damaged_offer_is_declined_or_read_as_it_stands(at in 0..OFFER.len(), cut in 0..2_usize, new in "[0-9 .\"e-]?") {
+        let damaged = format!("{}{new}{}", &OFFER[..at], &OFFER[at + cut..]);
+        if let Ok(offer) = choose(&in_body(format!(r#"{{"x402Version":2,"accepts":[{damaged}]}}"#))) {
+            let plain: Value = serde_json::from_str(&damaged).unwrap();
+            prop_assert_eq!((&plain["scheme"], &plain["asset"]), (&json!("exact"), &json!(offer.network().usdc())));
+            prop_assert_eq!(plain["payTo"].as_str().unwrap().parse(), Ok(offer.payee()));
+            prop_assert_eq!(plain["amount"].as_str().unwrap().trim_start_matches('0'), offer.price().to_string());
+        }
+    }
 }
