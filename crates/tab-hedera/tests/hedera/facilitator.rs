@@ -210,6 +210,7 @@ fn a_damaged_body_is_refused_or_still_moves_exactly_the_price() {
             prop_assert_eq!(body.id.take().unwrap().read().map(|id| id.payer), Some(sale.asked.fee_payer));
             prop_assert!(payment.payer != sale.asked.fee_payer && body.max_fee <= 2 * HBAR);
             let price = Transfer::of_token(USDC, payment.payer, sale.asked.pay_to, sale.asked.amount);
+            transfer(&mut body).tokens[0].amounts.sort_by_key(|leg| leg.account.as_ref().map(|account| account.num));
             prop_assert_eq!(&*transfer(&mut body), &price);
         }
     });
