@@ -66,7 +66,7 @@ enum Command {
     /// List a tab's settlements
     Settlements(settlements::Args),
     /// List the gateway's tabs or, as its operator, open and change one
-    Tabs(tabs::Args),
+    Tabs(Box<tabs::Args>),
     /// Show whether the gateway works, and where it publishes
     Health(health::Args),
     /// Stop every tab from spending, on every instance. Needs TAB_ADMIN_TOKEN
@@ -109,7 +109,7 @@ impl Cli {
             Command::Counterparties(args) => counterparties::run(args).await,
             Command::Ceiling(args) => ceiling::run(args).await,
             Command::Settlements(args) => settlements::run(args).await,
-            Command::Tabs(args) => tabs::run(args).await,
+            Command::Tabs(args) => tabs::run(*args).await,
             Command::Health(args) => health::run(args).await,
             Command::Mcp(args) => mcp::run(args).await,
             Command::Export(args) => export::run(args).await,

@@ -118,9 +118,11 @@ fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
         SpendOutcome::Refused(refused) => return show_refusal("Refused", refused),
         SpendOutcome::Free => output::line(format_args!("No payment was asked. {answer}.")),
         SpendOutcome::Paid(paid) => output::line(format_args!(
-            "Paid {} USDC to {} in transaction {}. {answer}.",
+            "Paid {} USDC to {} {} {}. {answer}.",
             paid.amount.exact(),
             paid.seller,
+            // On Base the id is a nonce, which no explorer knows as a transaction.
+            if paid.transaction_id.hedera().is_some() { "in transaction" } else { "by authorization" },
             paid.transaction_id
         )),
     }?;
@@ -138,6 +140,11 @@ fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
     }
 }
 
-pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, .. }: &Refused) -> Result<()> {
+pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, evidence, .. }: &Refused) -> Result<()> {
+    // The guidance names a figure that only `--json` shows.
+    let wait = evidence.get("retryInSeconds").and_then(serde_json::Value::as_u64).map(std::time::Duration::from_secs);
+    let guidance = wait.map_or(guidance.clone(), |wait| {
+        guidance.replace("evidence.retryInSeconds", &humantime::format_duration(wait).to_string())
+    });
     output::line(format_args!("{verdict}: {rule}\n{reason}\n{guidance}"))
 }
