@@ -5,9 +5,9 @@ import { after, before, test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { cleanUp, defer } from "../../hedera/test/support/cleanup.mjs";
-import { dev, entries, tab } from "../../hedera/test/support/tab.mjs";
+import { entries, tab } from "../../hedera/test/support/tab.mjs";
 import { examples, PATH, variables } from "../../support/manual.mjs";
-import { losingReplies, site } from "../../support/site.mjs";
+import { gateway, losingReplies, site } from "../../support/site.mjs";
 
 const PATIENT = { timeout: 120_000 };
 let local, mcp;
@@ -32,7 +32,7 @@ async function connect(overrides = {}) {
 }
 
 before(async () => {
-  local = await dev("--window", "30d");
+  local = await gateway();
   mcp = await connect();
 });
 after(cleanUp);

@@ -81,9 +81,10 @@ export function readTools({ client, tab }: OwnTab): Tool[] {
       { kind, ...rows },
       async (args) => listed("Receipts", await client.receipts(tab, { limit: DEFAULT_ROWS, order: "desc", ...args })),
     ),
-    new ReadTool("tab_health", "Tab: gateway health", "Whether the gateway can pay now, and on which network.", {}, async () => {
+    new ReadTool("tab_health", "Tab: gateway health", "Whether the gateway can pay now (`ok`, and not `paused`), and on which network.", {}, async () => {
       const raw = await client.health();
-      return { raw, humanMessage: raw.ok ? `The gateway can pay on ${raw.network}.` : `The gateway cannot pay: ${raw.problem}` };
+      const problem = raw.problem ?? (raw.paused && "its operator has paused it");
+      return { raw, humanMessage: problem ? `The gateway cannot pay: ${problem}.` : `The gateway can pay on ${raw.network}.` };
     }),
   ];
 }

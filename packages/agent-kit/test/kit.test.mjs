@@ -1,4 +1,4 @@
-// The plugin in the real Agent Kit, against `tab dev`.
+// The plugin in the real Agent Kit, against a real gateway.
 
 import assert from "node:assert/strict";
 import { after, before, mock, test } from "node:test";
@@ -6,8 +6,8 @@ import { AbstractHook, AgentMode, classifyToolResult, HederaAgentAPI, ToolDiscov
 import { Client } from "@hiero-ledger/sdk";
 import { createTabPlugin } from "tab-agent-kit";
 import { cleanUp, defer } from "../../../interop/hedera/test/support/cleanup.mjs";
-import { dev, entries, getJson } from "../../../interop/hedera/test/support/tab.mjs";
-import { losingReplies } from "../../../interop/support/site.mjs";
+import { entries, getJson, tab } from "../../../interop/hedera/test/support/tab.mjs";
+import { gateway, losingReplies } from "../../../interop/support/site.mjs";
 
 let local, client;
 const feed = (items) => ({ url: `${local.sellerUrl}/feed/${items}` });
@@ -21,7 +21,7 @@ function load(options = {}, context = {}) {
 }
 
 before(async () => {
-  local = await dev("--window", "30d");
+  local = await gateway();
   client = Client.forNetwork({ [local.nodeAddress]: local.nodeAccount }, { scheduleNetworkUpdate: false }).setLedgerId("testnet");
   defer(() => client.close());
   // The kit logs each failure that these tests provoke.
@@ -103,4 +103,11 @@ test("a hook that fails after the payment does not hide it", async () => {
     const { raw } = await load({}, { hooks: [hook] }).run("tab_spend", { ...feed(1), idempotencyKey: stage });
     assert.match(raw.error, new RegExp(`audit log is full.*"paid", with idempotencyKey ${stage}`));
   }
+});
+
+test("a pause shows in the gateway's health", async () => {
+  await tab(["pause"], { TAB_GATEWAY_URL: local.gatewayUrl, TAB_ADMIN_TOKEN: local.adminToken });
+  assert.match((await load().run("tab_health")).humanMessage, /cannot pay: its operator has paused it/);
+  const { raw } = await load().run("tab_spend", feed(1));
+  assert.deepEqual([raw.errorCode, raw.mayHavePaid], ["GATEWAY_PAUSED", false]);
 });

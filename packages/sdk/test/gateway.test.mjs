@@ -1,12 +1,12 @@
-// The ten verbs, against `tab dev`.
+// The ten verbs, against a real gateway.
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { createTab, TabError } from "tab-sdk";
 import { cleanUp } from "../../../interop/hedera/test/support/cleanup.mjs";
-import { dev, getJson } from "../../../interop/hedera/test/support/tab.mjs";
+import { getJson } from "../../../interop/hedera/test/support/tab.mjs";
 import { eventually } from "../../../interop/hedera/test/support/wait.mjs";
-import { losingReplies } from "../../../interop/support/site.mjs";
+import { gateway, losingReplies } from "../../../interop/support/site.mjs";
 
 let local, client, tab;
 const feed = (items) => ({ tab, url: `${local.sellerUrl}/feed/${items}` });
@@ -14,7 +14,7 @@ const echo = (more) => client.spend({ tab, url: new URL("/echo", local.sellerUrl
 const debits = async () => (await client.receipts(tab, { kind: "debit" })).length;
 
 before(async () => {
-  local = await dev("--window", "30d");
+  local = await gateway();
   tab = local.tab;
   client = createTab({ baseUrl: ` ${local.gatewayUrl}/`, token: `${local.tabToken}\r\n` });
 });
@@ -36,6 +36,7 @@ test("a spend is paid, free, refused or failed", async () => {
 
   const failed = await client.spend({ ...feed(1), idempotencyKey: paid.idempotencyKey });
   assert.deepEqual([failed.outcome, failed.code, failed.mayHavePaid], ["failed", "IDEMPOTENCY_CONFLICT", false]);
+  assert.equal((await createTab({ baseUrl: local.gatewayUrl }).spend(feed(1))).code, "UNAUTHORIZED");
 });
 
 test("each read gives the API's reply", async () => {
@@ -83,10 +84,10 @@ test("a slip lifts no limit and buys nothing", async () => {
 
 test("a lost reply is asked for again, and the seller is paid once", async () => {
   const earlier = await debits();
-  const result = await createTab({ baseUrl: await losingReplies(local.gatewayUrl, 2) }).spend(feed(3));
+  const result = await createTab({ baseUrl: await losingReplies(local.gatewayUrl, 2), token: local.tabToken }).spend(feed(3));
   assert.deepEqual([result.outcome, result.body.count], ["paid", 3]);
 
-  const lost = await createTab({ baseUrl: await losingReplies(local.gatewayUrl, Infinity) }).spend(feed(4));
+  const lost = await createTab({ baseUrl: await losingReplies(local.gatewayUrl, Infinity), token: local.tabToken }).spend(feed(4));
   assert.deepEqual([lost.outcome, lost.code, lost.mayHavePaid], ["failed", "NO_REPLY", true]);
   assert.equal((await client.spend({ ...feed(4), idempotencyKey: lost.idempotencyKey })).body.count, 4);
   assert.equal(await debits(), earlier + 2);

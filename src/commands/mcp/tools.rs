@@ -19,7 +19,7 @@ const QUOTE: &str = "The price of a GET of a URL, and whether tab_spend would be
 const CEILING: &str = "The most that your tab may owe, what that follows from, and what the next tier needs.";
 const COUNTERPARTIES: &str = "Who has paid your tab, and how much of each one's revenue counts (`bp`, out of 10000).";
 const RECEIPTS: &str = "Your tab's receipts, newest first. A debit is a payment to a seller; a credit is income.";
-const HEALTH: &str = "Whether the gateway can pay now, and on which network.";
+const HEALTH: &str = "Whether the gateway can pay now (`ok`, and not `paused`), and on which network.";
 
 const DEFAULT_ROWS: u32 = 20;
 const MOST_ROWS: u32 = 100;
