@@ -9,6 +9,8 @@ use tab_gateway::Gateway;
 use tab_gateway::setup::{Config, Connected};
 use tokio::net::{TcpListener, TcpSocket};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use crate::output;
 
@@ -33,11 +35,15 @@ enum Format {
 
 impl Logs {
     pub fn start(&self, default: LevelFilter) {
-        let logs =
-            tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(self.log_level.unwrap_or(default));
+        // Below errors, libraries log hosts and the values in SQL statements, secrets among them.
+        let level = self.log_level.unwrap_or(default);
+        let ours = Targets::new().with_target("tab", level).with_default(level.min(LevelFilter::ERROR));
+        let logs = tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level);
         match self.log_format {
-            Format::Text => logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).init(),
-            Format::Json => logs.json().flatten_event(true).init(),
+            Format::Text => {
+                logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).finish().with(ours).init()
+            }
+            Format::Json => logs.json().flatten_event(true).finish().with(ours).init(),
         }
     }
 }

@@ -106,3 +106,23 @@ async fn a_missed_settlement_a_failed_payout_and_a_repair_are_reported() {
     assert_eq!(repair["transactionId"], paid["paid"]["transactionId"]);
     assert_eq!((receiver.events("settlement.missed").len(), receiver.events("payout.failed").len()), (1, 1));
 }
+
+#[tokio::test]
+async fn another_user_of_the_floats_key_is_reported() {
+    let world = World::new("").await;
+    let receiver = Receiver::of(&world).await;
+    let server = world.serve().await;
+    for (amount, memo) in [("1", "house"), ("2", "")] {
+        world.teller.transfer(&world.float, world.shop.account, usdc(amount), memo).await.unwrap();
+    }
+    let outflows = async || Some(receiver.events("float.unexplained")).filter(|events| !events.is_empty());
+    assert!(eventually("the outflow", outflows).await.iter().all(|event| event["data"]["amount"] == "2.000000"));
+
+    assert_eq!(server.get("/health").await["paused"], false);
+
+    world.configure("database = 'other.db'");
+    world.serve().await.open(&world, json!({})).await;
+    let messages = eventually("the messages", async || receiver.events("topic.unexplained").pop()).await;
+    assert_eq!(messages["data"]["topic"], "ceilings");
+    assert_eq!(server.get("/health").await["paused"], true);
+}

@@ -161,6 +161,10 @@ async fn nothing_is_signed_while_postgres_is_down_and_a_payment_in_flight_is_boo
     server.until(&agent, "balance", "-0.006000").await;
     assert_eq!(server.spend(&agent, order).await["paid"]["amount"], "0.006000");
     assert_eq!(world.payments_to(shop.account).await.len(), 1);
-    assert!(!json!(server.log()).to_string().contains(&database.password));
+    let routes = server.admin(reqwest::Method::POST, &format!("/tabs/{}/routes", agent.tab), json!({})).await;
+    let log = json!(server.log()).to_string();
+    assert!(
+        log.contains("DEBUG") && !log.contains(&database.password) && !log.contains(routes["secret"].as_str().unwrap())
+    );
     world.assert_verifies().await;
 }

@@ -60,7 +60,7 @@ impl Postgres {
 
     async fn serve(&self, dir: &std::path::Path) -> Server {
         let mut command = crate::rig::tab();
-        command.env("TAB_DATABASE_PASSWORD", &self.password);
+        command.env("TAB_DATABASE_PASSWORD", &self.password).env("TAB_LOG_LEVEL", "debug");
         Server::start_in(dir, command).await
     }
 }

@@ -10,8 +10,8 @@ pub use balances::Low;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tab_core::words::Outcome;
-use tab_core::{AccountId, PaymentId, Usdc};
-use tab_ledger::{Body, Message, Repair};
+use tab_core::{AccountId, PaymentId, TransactionId, Usdc};
+use tab_ledger::{Body, Message, Repair, Topic};
 pub use webhook::Webhook;
 
 use crate::store::Alert;
@@ -51,6 +51,19 @@ impl Event {
             }
             _ => Vec::new(),
         }
+    }
+
+    pub(crate) fn unexplained_outflow(tx: TransactionId, amount: Usdc) -> Self {
+        let message = format!("{} USDC left the float in {tx}, with no receipt and no memo `house`.", amount.exact());
+        let data = json!({"amount": amount, "transactionId": tx, "message": message});
+        Self { kind: "float.unexplained", cause: tx.to_string(), data }
+    }
+
+    pub(crate) fn unexplained_messages(topic: Topic, count: u64, up_to: u64) -> Self {
+        let message =
+            format!("The {topic} topic has messages that this database did not write, so the gateway paused.");
+        let data = json!({"topic": topic, "count": count, "upTo": up_to, "message": message});
+        Self { kind: "topic.unexplained", cause: format!("{topic} {up_to}"), data }
     }
 
     /// A payout that was sent in vain.

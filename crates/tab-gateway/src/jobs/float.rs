@@ -8,6 +8,7 @@ use tab_hedera::mirror::{History, Transaction};
 use tab_x402::Resolution;
 
 use super::For;
+use crate::alerts::Event;
 use crate::books::Needs;
 use crate::ledger_clock::MOST_AHEAD;
 use crate::store::{Payment, PaymentKey};
@@ -74,7 +75,7 @@ impl Gateway {
                     self.book_resolution(payment, Resolution::Paid { amount, at }, whose).await?;
                 }
                 None if transfer.memo.trim_ascii() != HOUSE_MEMO => {
-                    tracing::error!(tx = %id, %amount, "money left the float with no receipt and no memo `house`");
+                    self.raise(Event::unexplained_outflow(id, amount)).await?;
                 }
                 _ => {}
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tab_ledger::{Message, Topic};
 
+use crate::alerts::Event;
 use crate::store::Sighting;
 use crate::{Fault, Gateway};
 
@@ -23,10 +24,7 @@ impl Gateway {
             }
         };
         self.within(IDLE, expected).await;
-        let unknown = self.catch_up_with_topics().await?;
-        if unknown > 0 {
-            tracing::error!(unknown, "the topics have messages that this database did not write; run `tab verify`");
-        }
+        self.catch_up_with_topics().await?;
         if behind().next().is_some() {
             self.sleep(LAGGING).await;
         }
@@ -59,6 +57,11 @@ impl Gateway {
             // A database that is behind the topics would fork every book that it wrote to, so it must not start.
             if unknown > 0 && !self.leads() {
                 return Ok(unknown);
+            }
+            if unknown > 0 {
+                // The books have forked, or another has the key. Either way no rule can be trusted to hold.
+                self.set_paused(true).await?;
+                self.raise(Event::unexplained_messages(topic, unknown, last)).await?;
             }
             store.set_setting(&cursor, &last.to_string()).await?;
             self.publisher.mirror_showed(topic, last);

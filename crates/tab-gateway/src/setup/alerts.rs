@@ -20,17 +20,13 @@ const SHORTEST_SECRET: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct Alerts {
     /// The receiver. It is read as text, since the URL parser's errors quote what they refuse.
-    #[serde(default, deserialize_with = "secret")]
+    #[serde(default, deserialize_with = "super::secrets::inline")]
     webhook_url: Option<SecretString>,
     /// The file with the key of the signatures.
     pub(super) secret_file: Option<PathBuf>,
     #[serde(default, deserialize_with = "typed_amount")]
     low_float: Option<Usdc>,
     low_hbar: Option<u64>,
-}
-
-fn secret<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<SecretString>, D::Error> {
-    String::deserialize(value).map(|text| Some(text.into()))
 }
 
 impl Alerts {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use tab_core::Network;
 use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
 use tab_x402::SlowLedger;
@@ -20,14 +20,10 @@ const NODE_TIMEOUT: Duration = Duration::from_secs(10);
 #[serde(default, deny_unknown_fields)]
 pub struct Evm {
     /// The node, if the environment does not name it. Its URL often holds an API key.
-    #[serde(deserialize_with = "secret")]
+    #[serde(deserialize_with = "super::secrets::inline")]
     pub rpc_url: Option<SecretString>,
     /// The key's file.
     pub key_file: Option<PathBuf>,
-}
-
-fn secret<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SecretString>, D::Error> {
-    String::deserialize(from).map(|text| Some(text.into()))
 }
 
 impl Evm {

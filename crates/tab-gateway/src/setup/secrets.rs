@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use secrecy::SecretString;
+use serde::{Deserialize, Deserializer};
 
 use super::{Doing, SetupError};
 
@@ -40,6 +41,11 @@ impl Secret {
             (None, _) => Err(SetupError(format!("set {variable}, or name a file of mode 0600 as {setting}"))),
         }
     }
+}
+
+/// Reads a setting that may hold a secret, such as a URL with a key in it.
+pub(super) fn inline<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SecretString>, D::Error> {
+    String::deserialize(from).map(|text| Some(text.into()))
 }
 
 /// The path is not quoted in a failure to open it: a key pasted in its place would end up in a log.
