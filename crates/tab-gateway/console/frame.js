@@ -31,7 +31,7 @@ export function showFrame(route, { health, listening, failed, readAt }) {
   ]);
   patch(byId("alerts"), [
     lost && note("bad", "The connection to the gateway is lost.", readAt && `What you see is from ${clock(readAt)}. `, "The console keeps trying."),
-    health?.paused && note("warn", "Spending is paused.", prose("No tab can spend until the operator runs `tab resume`.")),
+    health?.paused && note("warn", "Spending is paused.", prose("No tab spends or settles until the operator runs `tab resume`.")),
     !lost && health?.ok === false && note("warn", "The gateway cannot book a spend now:", prose(`${health.problem}.`)),
   ]);
   patch(byId("about"), health && `Tab ${health.version}. Amounts are in USDC, and times in your time zone. All of this comes from the public API.`);

@@ -78,8 +78,7 @@ export function canonical(value) {
 
 /** @type {(record: { hash?: string }) => Promise<string>} */
 export async function hashOf(record) {
-  const content = { ...record };
-  delete content.hash;
+  const content = Object.fromEntries(Object.entries(record).filter(([key]) => key !== "hash"));
   const digest = await crypto.subtle.digest("SHA-256", ENCODER.encode(canonical(content)));
   return Array.from(new Uint8Array(digest), (byte) => HEX[byte]).join("");
 }
