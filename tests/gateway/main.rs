@@ -6,6 +6,7 @@ mod crashes;
 mod credit;
 mod dev;
 mod earning;
+mod mirror;
 mod operator;
 mod rebuilding;
 mod requests;

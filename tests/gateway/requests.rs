@@ -175,3 +175,42 @@ async fn rows_come_in_pages_that_a_link_joins() {
     }
     assert_eq!(amounts, ["-0.010000", "-0.008000", "-0.006000", "-0.004000", "-0.002000"]);
 }
+
+#[tokio::test]
+async fn a_key_does_not_remember_a_seller_that_was_down_before_it_asked_for_payment() {
+    let world = World::new("").await;
+    let statuses = std::sync::Mutex::new(vec![200, 429, 503]);
+    let (url, heard) = recording(move |_| reply(statuses.lock().unwrap().pop().unwrap(), "")).await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({})).await;
+    for status in [503, 429, 200, 200] {
+        assert_eq!(server.spend(&agent, json!({"url": url, "idempotencyKey": "k"})).await["status"], status);
+    }
+    assert_eq!(heard.lock().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn a_body_may_begin_with_a_byte_order_mark() {
+    let world = World::new("").await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({})).await;
+    let body = format!("\u{feff}{}\r\n", json!({"tab": agent.tab, "url": world.shop.feed(1)}));
+    let quote = server.http.post(format!("{}/v1/quote", server.url)).bearer_auth(&agent.token).body(body);
+    assert_eq!(quote.send().await.unwrap().status(), 200);
+}
+
+#[tokio::test]
+async fn a_listener_hears_what_is_published_after_it_came_and_nothing_from_before() {
+    let world = World::new("").await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({})).await;
+    for items in [1, 2] {
+        let mut events = server.http.get(format!("{}/v1/events", server.url)).send().await.unwrap();
+        let hold = server.spend(&agent, world.shop.feed(items)).await["paid"]["holdId"].as_str().unwrap().to_owned();
+        let mut heard = String::new();
+        while heard.matches(&hold).count() < 2 {
+            heard += std::str::from_utf8(&events.chunk().await.unwrap().unwrap()).unwrap();
+        }
+        assert_eq!(heard.matches(r#""hold":"#).count(), 2, "{heard}");
+    }
+}

@@ -11,7 +11,7 @@ use tab_core::{AccountId, Network, Timestamp, TokenId, TopicId};
 use tab_hedera::{Client, Mirror};
 use tab_ledger::Topics;
 use tab_x402::{Rail, Transport};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::ancestry::Ancestry;
 use crate::books::Lanes;
@@ -24,6 +24,9 @@ use crate::store::{KeyHash, PaymentKey, Store};
 use crate::sync::KeyedLocks;
 use crate::throttle::Throttle;
 use crate::{Code, Fault, Limits, Low, Webhook};
+
+/// How many buyers' payments are checked against the mirror at once.
+const PAYMENT_CHECKS: usize = 8;
 
 /// Runs work that outlives its caller.
 pub trait Spawner: Send + Sync {
@@ -101,6 +104,10 @@ pub struct Gateway {
     pub(crate) attended: KeyedLocks<PaymentKey>,
     /// Whether the gateway was paused when this instance last looked.
     pub(crate) was_paused: AtomicBool,
+    /// Whether the mirror was last seen behind the ledger, as a public one always is.
+    pub(crate) mirror_lags: AtomicBool,
+    /// Anybody can present a payment, and checking it takes turns at the mirror that the jobs need too.
+    pub(crate) payment_checks: Semaphore,
     pub(crate) meters: Meters,
     /// Each piece of detached work holds a clone.
     working: Arc<()>,
@@ -136,6 +143,8 @@ impl Gateway {
             closing: KeyedLocks::default(),
             attended: KeyedLocks::default(),
             was_paused: AtomicBool::new(false),
+            mirror_lags: AtomicBool::new(false),
+            payment_checks: Semaphore::new(PAYMENT_CHECKS),
             meters: Meters::default(),
             working: Arc::default(),
         });

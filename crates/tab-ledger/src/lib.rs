@@ -6,6 +6,7 @@
 mod allowance;
 mod body;
 mod book;
+mod memo;
 mod merge;
 mod message;
 mod review;
@@ -18,6 +19,7 @@ pub use body::{
     Body, Ceiling, Credit, Debit, Evidence, Hold, HoldId, Refused, Register, Repair, RequestHash, Settlement, Weight,
 };
 pub use book::{Book, BookError, OpenHold};
+pub use memo::tab_in_memo;
 pub use merge::{Fork, Merge};
 pub use message::{MAX_MESSAGE_BYTES, Message, MessageError, Topic, Topics};
 pub use review::{FlowLog, Weights};

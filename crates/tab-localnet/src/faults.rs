@@ -55,4 +55,6 @@ pub enum MirrorFault {
     Down,
     /// A list of transactions or messages has no rows, and a link to the page that has them.
     EmptyPage,
+    /// A replica answers that is this much further behind.
+    Stale(Duration),
 }

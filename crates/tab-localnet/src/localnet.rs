@@ -181,7 +181,8 @@ impl Transport for Localnet {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         let inner = &mut *self.current();
         let fault = (inner.mirror_hook)(&request.url);
-        let view = View { state: &inner.ledger.state, until: inner.mirrored, addresses: &inner.addresses, fault };
+        let until = if let Some(MirrorFault::Stale(lag)) = fault { inner.mirrored - lag } else { inner.mirrored };
+        let view = View { state: &inner.ledger.state, until, addresses: &inner.addresses, fault };
         Box::pin(ready(Ok(view.answer(&request))))
     }
 }

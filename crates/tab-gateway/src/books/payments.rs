@@ -39,7 +39,11 @@ impl Draft<'_> {
             }
             Body::Credit(credit) => {
                 let ticket = ticket(home, credit.tx, self.gateway.float().into(), credit.amt, message.ts);
-                (ticket, Purpose::Income { req: credit.req, delivered: credit.att, owner: None }, Confirmed)
+                (
+                    ticket,
+                    Purpose::Income { req: credit.req, delivered: credit.att, owner: None, received: None },
+                    Confirmed,
+                )
             }
             Body::Debit(debit) => return self.advance(PaymentKey::Out(debit.tx), Booked, Some(message.i)),
             Body::Repair(repair) => {
@@ -96,7 +100,7 @@ impl Draft<'_> {
         }
         let Payment { ticket, purpose, state, .. } = self.own_payment(key)?;
         let (why, amt) = match (state, resolution) {
-            (Confirmed | Lapsed | Reversed, _) | (_, Resolution::NotYet) => return Ok(()),
+            (Confirmed | Reversed, _) | (Lapsed, Resolution::Never) | (_, Resolution::NotYet) => return Ok(()),
             (Open, Resolution::Never) => return self.advance(key, Lapsed, None),
             (Booked, Resolution::Paid { amount, .. }) if amount == ticket.amount => {
                 return self.advance(key, Confirmed, None);
@@ -104,7 +108,8 @@ impl Draft<'_> {
             (Booked, Resolution::Paid { amount, .. }) => {
                 (Discrepancy::AmountMismatch, ticket.amount.saturating_sub(amount))
             }
-            (Open, Resolution::Paid { amount, .. }) => (Discrepancy::MissingDebit, -amount),
+            // A mirror that was further behind than it said can have ruled out a transfer that happened.
+            (Open | Lapsed, Resolution::Paid { amount, .. }) => (Discrepancy::MissingDebit, -amount),
             (Booked, Resolution::Never) => (Discrepancy::MissingTransfer, ticket.amount),
         };
         let hold = match purpose {
@@ -117,14 +122,27 @@ impl Draft<'_> {
     /// Credits what the ledger shows for a sale, or closes one that can no longer happen.
     pub(crate) fn resolve_sale(&mut self, id: PaymentId, received: Option<(Address, Usdc)>) -> Result<(), Fault> {
         let key = PaymentKey::In(id);
-        let Payment { purpose: Purpose::Income { req, delivered, .. }, state: Open, .. } = self.own_payment(key)?
-        else {
+        let Payment { purpose: Purpose::Income { req, delivered, .. }, state, .. } = self.own_payment(key)? else {
             return Ok(());
         };
-        match received {
-            Some((cp, amt)) => self.emit(Body::Credit(Credit { cp, amt, att: delivered, req, tx: id })).map(drop),
-            None => self.advance(key, Lapsed, None),
+        match (state, received) {
+            (Open | Lapsed, Some((cp, amt))) => {
+                self.emit(Body::Credit(Credit { cp, amt, att: delivered, req, tx: id })).map(drop)
+            }
+            (Open, None) => self.advance(key, Lapsed, None),
+            _ => Ok(()),
         }
+    }
+
+    /// Credits a sale's transfer or, while it is not known whether the agent delivers, keeps it for the credit.
+    pub(crate) fn note_sale(&mut self, id: PaymentId, transfer: (Address, Usdc)) -> Result<(), Fault> {
+        let mut sale = self.own_payment(PaymentKey::In(id))?;
+        let (Open, Purpose::Income { owner: Some(_), received, .. }) = (sale.state, &mut sale.purpose) else {
+            return self.resolve_sale(id, Some(transfer));
+        };
+        *received = Some(transfer);
+        self.set_payment(sale);
+        Ok(())
     }
 
     /// Credits a deposit, unless some tab has claimed the transaction or it is older than this one.

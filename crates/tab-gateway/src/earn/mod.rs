@@ -4,6 +4,7 @@ mod route;
 mod settler;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -130,7 +131,7 @@ impl Gateway {
             Ok(payment) if payment.len() <= self.limits().challenge_bytes => payment,
             _ => return sale.payment_required("invalid_payload: PAYMENT-SIGNATURE is too long, or not base64"),
         };
-        let accepted = match settler.verify(&payment, &sale.asked).await? {
+        let accepted = match settler.verify(&payment, &sale.asked, &self.payment_checks).await? {
             Ok(accepted) => accepted,
             Err(why) => return sale.payment_required(&why),
         };
@@ -166,7 +167,9 @@ impl Gateway {
 
         let reply = self.parts.agents.send(forwarded).await.ok().filter(|reply| reply.cut.is_none());
         let delivered = reply.as_ref().is_some_and(|reply| reply.status.is_success());
-        if let Ok(sale) = self.release(sale.tab, key, delivered).await {
+        if let Ok(sale) = self.release(sale.tab, key, delivered).await
+            && (sale.received().is_some() || !self.mirror_lags.load(Relaxed))
+        {
             self.within(CREDIT_WAIT, self.reconcile(&sale, For::Caller)).await;
         }
         let mut response = match reply {
@@ -190,7 +193,7 @@ impl Gateway {
         let (tab, id, start) = (sale.tab, payment.id.into(), self.now());
         let Requirements { network, amount, pay_to, .. } = sale.asked;
         let ticket = Ticket { network, id, payee: pay_to.into(), amount, start, deadline: payment.deadline };
-        let until = start + self.limits().seller_timeout * 2 + self.limits().outcome_wait;
+        let until = start + self.limits().seller_timeout * 3 + self.limits().outcome_wait;
         let (owner, request) =
             (Owner { instance: self.leases.instance.clone(), until }, fingerprint(&sale.request, None));
         self.change(tab, Needs::payment(PaymentKey::In(id)), move |draft| {
@@ -199,19 +202,32 @@ impl Gateway {
                 return Ok(false);
             }
             let req = draft.snapshot().secrets.request_hash(request, id);
-            let purpose = Purpose::Income { req, delivered: false, owner: Some(owner.clone()) };
+            let purpose = Purpose::Income { req, delivered: false, owner: Some(owner.clone()), received: None };
             draft.set_payment(Payment { tab, ticket, purpose, state: PaymentState::Open, receipt: None });
             Ok(true)
         })
         .await
     }
 
+    /// Whether a payment that was submitted until now is on the ledger.
+    ///
+    /// A buyer that has paid gets nothing if this is false, so it waits for a mirror that is slow to reach this moment.
     async fn ledger_shows(&self, payment: &Inspected) -> bool {
-        let ask = || async {
+        let (limits, submitted, key) = (self.limits(), self.now(), PaymentKey::In(payment.id.into()));
+        let at_once = async {
             let transfer = self.parts.mirror.lookup(payment.id).await.ok()?.success?;
-            Some(received(&transfer, self.settings.token, self.float()))
+            received(&transfer, self.settings.token, self.float())
         };
-        let shown = self.poll(self.limits().outcome_wait, ask).await.flatten();
+        let mut shown = self.within(limits.lookup_timeout, at_once).await.flatten();
+        if shown.is_none() {
+            let noted = || async {
+                let read_to = self.deposits_read_to().await.ok()?;
+                let shown = self.parts.store.payments(vec![key]).await.ok()?.get(&key)?.received();
+                let in_vain = read_to > submitted && self.now() > submitted + limits.outcome_wait;
+                (shown.is_some() || in_vain).then_some(shown)
+            };
+            shown = self.poll(limits.seller_timeout.max(limits.outcome_wait), noted).await.flatten();
+        }
         shown.is_some_and(|(payer, amount)| payer == payment.payer.into() && amount >= payment.amount)
     }
 
@@ -219,8 +235,8 @@ impl Gateway {
     async fn release(self: &Arc<Self>, tab: AccountId, key: PaymentKey, delivered: bool) -> Result<Payment, Fault> {
         self.change(tab, Needs::payment(key), move |draft| {
             let mut sale = draft.own_payment(key)?;
-            if let (PaymentState::Open, Purpose::Income { req, .. }) = (sale.state, &sale.purpose) {
-                sale.purpose = Purpose::Income { req: *req, delivered, owner: None };
+            if let (PaymentState::Open, &Purpose::Income { req, received, .. }) = (sale.state, &sale.purpose) {
+                sale.purpose = Purpose::Income { req, delivered, owner: None, received };
                 draft.set_payment(sale.clone());
             }
             Ok(sale)

@@ -11,6 +11,7 @@ use tab_core::{AccountId, Network};
 use tab_hedera::{Checked, Facilitator, Inspected, Invalid, Requirements, SettleError, SubmitError, inspect};
 use tab_x402::wire::{FacilitatorRequest, Settled, Verified};
 use tab_x402::{Request, Transport};
+use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::{Code, Fault};
@@ -95,15 +96,17 @@ impl Settler {
         }
     }
 
-    /// The inner error is the buyer's to mend.
+    /// The inner error is the buyer's to mend. A check that asks our mirror waits for one of `places`.
     pub(super) async fn verify(
         &self,
         payment: &[u8],
         asked: &Requirements,
+        places: &Semaphore,
     ) -> Result<Result<Accepted<'_>, String>, Fault> {
         let remote = match self {
             Self::Remote(remote) => remote,
             Self::Own(facilitator) => {
+                let _place = places.acquire().await;
                 return match facilitator.check(payment, asked).await {
                     Ok(checked) => Ok(Ok(Accepted::Own(facilitator, checked))),
                     Err(invalid) if invalid.code == Invalid::UNAVAILABLE => {

@@ -11,11 +11,11 @@ use serde::Serialize;
 use tab_client::Order;
 use tab_core::Timestamp;
 use tab_ledger::{Message, Topic, Topics};
-use tokio::sync::broadcast;
+use tokio::sync::{Mutex, broadcast};
 
 use super::Shared;
-use crate::Gateway;
 use crate::store::{Slice, Stored, StoredMessage};
+use crate::{Fault, Gateway};
 
 const POLL: Duration = Duration::from_millis(100);
 const PAGE: u32 = 500;
@@ -31,55 +31,67 @@ struct Published {
     at: Option<Timestamp>,
 }
 
-/// Carries events, and `None` when the server stops.
-pub(super) struct Feed(broadcast::Sender<Option<Event>>);
+/// One reader of the store for all listeners. With none, it reads nothing.
+pub(super) struct Feed {
+    gateway: Arc<Gateway>,
+    /// Carries events, and `None` when the server stops.
+    sender: broadcast::Sender<Option<Event>>,
+    read_to: Mutex<Topics<u64>>,
+}
 
 impl Feed {
-    pub(super) fn start(gateway: Arc<Gateway>) -> Self {
-        let sender = broadcast::Sender::new(BACKLOG);
-        let weak = sender.downgrade();
+    pub(super) fn start(gateway: Arc<Gateway>) -> Arc<Self> {
+        let feed = Arc::new(Self { gateway, sender: broadcast::Sender::new(BACKLOG), read_to: Mutex::default() });
+        let weak = Arc::downgrade(&feed);
         tokio::spawn(async move {
-            let mut read_to = Topics::<Option<u64>>::default();
-            while let Some(sender) = weak.upgrade() {
-                for topic in Topic::ALL {
-                    drop(pump(&gateway, topic, read_to.get_mut(topic), &sender).await);
-                }
+            while let Some(feed) = weak.upgrade() {
+                drop(feed.pump().await);
                 tokio::time::sleep(POLL).await;
             }
         });
-        Self(sender)
+        feed
     }
 
     pub(super) fn close(&self) {
-        drop(self.0.send(None));
+        drop(self.sender.send(None));
     }
-}
 
-async fn pump(
-    gateway: &Gateway,
-    topic: Topic,
-    read_to: &mut Option<u64>,
-    sender: &broadcast::Sender<Option<Event>>,
-) -> Stored<()> {
-    let store = &gateway.parts.store;
-    let Some(after) = read_to.filter(|_| sender.receiver_count() > 0) else {
-        let newest = store.confirmed(topic, Slice { after: None, order: Order::Desc, limit: 1 }).await?;
-        *read_to = Some(newest.first().and_then(|stored| stored.seq).unwrap_or_default());
-        return Ok(());
-    };
-    for StoredMessage { message, seq, at, .. } in store.confirmed(topic, Slice::after(after, PAGE)).await? {
-        *read_to = seq;
-        drop(sender.send(Some(Event::default().data(serde_json::to_string(&Published { message, topic, seq, at })?))));
+    /// The first listener starts the reading at the newest messages.
+    async fn listen(&self) -> Stored<broadcast::Receiver<Option<Event>>> {
+        let mut read_to = self.read_to.lock().await;
+        if self.sender.receiver_count() == 0 {
+            for topic in Topic::ALL {
+                let newest = Slice { after: None, order: Order::Desc, limit: 1 };
+                let newest = self.gateway.parts.store.confirmed(topic, newest).await?;
+                *read_to.get_mut(topic) = newest.first().and_then(|stored| stored.seq).unwrap_or_default();
+            }
+        }
+        Ok(self.sender.subscribe())
     }
-    Ok(())
+
+    async fn pump(&self) -> Stored<()> {
+        let mut read_to = self.read_to.lock().await;
+        if self.sender.receiver_count() == 0 {
+            return Ok(());
+        }
+        for topic in Topic::ALL {
+            let (store, after) = (&self.gateway.parts.store, read_to.get_mut(topic));
+            for StoredMessage { message, seq, at, .. } in store.confirmed(topic, Slice::after(*after, PAGE)).await? {
+                *after = seq.unwrap_or(*after);
+                let json = serde_json::to_string(&Published { message, topic, seq, at })?;
+                drop(self.sender.send(Some(Event::default().data(json))));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Server-sent events: each message once the mirror shows it, with its `topic`, `seq` and `at`.
 #[utoipa::path(get, path = "/v1/events", tag = "read", responses(
     (status = 200, description = "The stream", content_type = "text/event-stream", body = String),
 ))]
-pub(super) async fn events(api: Shared) -> impl IntoResponse {
-    let published = stream::unfold(api.feed.0.subscribe(), async |mut feed| Some((feed.recv().await.ok()??, feed)));
+pub(super) async fn events(api: Shared) -> Result<impl IntoResponse, Fault> {
+    let published = stream::unfold(api.feed.listen().await?, async |mut feed| Some((feed.recv().await.ok()??, feed)));
     let opened = stream::iter([Event::default().comment("open")]);
-    Sse::new(opened.chain(published).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default())
+    Ok(Sse::new(opened.chain(published).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
 }

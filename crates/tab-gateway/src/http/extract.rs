@@ -93,10 +93,12 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Object<T> {
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Fault> {
         let Body(bytes) = Body::from_request(request, api).await?;
+        // Some editors and shells on Windows begin a file with a byte order mark.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if !bytes.trim_ascii_start().starts_with(b"{") {
             return Err(Code::BadRequest.because("the body must be a JSON object"));
         }
-        let mut json = serde_json::Deserializer::from_slice(&bytes);
+        let mut json = serde_json::Deserializer::from_slice(bytes);
         let invalid = |place: String, error: &serde_json::Error| {
             let cause: String = error.to_string().chars().take(300).collect();
             Code::BadRequest.because(format!("{place} is not valid: {cause}"))

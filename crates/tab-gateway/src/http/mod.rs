@@ -31,7 +31,7 @@ use crate::{Code, Fault, Gateway};
 struct Api {
     gateway: Arc<Gateway>,
     access: Access,
-    feed: Feed,
+    feed: Arc<Feed>,
 }
 
 type Shared = axum::extract::State<Arc<Api>>;

@@ -1,5 +1,6 @@
 //! Reading our own topics back from the mirror, which alone knows consensus times.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -13,6 +14,8 @@ use crate::{Fault, Gateway};
 const IDLE: Duration = Duration::from_secs(2);
 /// The pause after a read that found less than was expected.
 const LAGGING: Duration = Duration::from_millis(150);
+/// The same for a mirror that is always behind, where these reads would take much of the rate limit.
+const FAR_BEHIND: Duration = Duration::from_secs(1);
 
 impl Gateway {
     /// Waits until there may be something new, and reads it.
@@ -26,7 +29,7 @@ impl Gateway {
         self.within(IDLE, expected).await;
         self.catch_up_with_topics().await?;
         if behind().next().is_some() {
-            self.sleep(LAGGING).await;
+            self.sleep(if self.mirror_lags.load(Relaxed) { FAR_BEHIND } else { LAGGING }).await;
         }
         Ok(())
     }

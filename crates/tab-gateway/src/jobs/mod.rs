@@ -7,6 +7,7 @@ mod leases;
 mod reconcile;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub(crate) use float::received;
@@ -17,6 +18,8 @@ use crate::{Fault, Gateway};
 const SECOND: Duration = Duration::from_secs(1);
 /// A message that has waited this long is taken to have lost the instance that was sending it.
 const ORPHANED_AFTER: Duration = Duration::from_secs(15);
+/// A mirror that is further behind than this is not waited for, where waiting is only a courtesy.
+const PROMPT: Duration = Duration::from_millis(500);
 const SWEEP: u32 = 2000;
 const BALANCES_EVERY: Duration = Duration::from_secs(15);
 
@@ -35,8 +38,9 @@ impl Gateway {
         self.is_paused().await?;
         self.every("heartbeat", SECOND, |gateway| async move { gateway.heartbeat().await });
         self.every("read the float", SECOND, |gateway| async move {
-            let ledger_time = gateway.parts.mirror.clock().await?;
+            let (asked, ledger_time) = (gateway.now(), gateway.parts.mirror.clock().await?);
             gateway.ledger_clock.observe(ledger_time);
+            gateway.mirror_lags.store(asked.since(ledger_time) > PROMPT, Relaxed);
             if gateway.leads() { gateway.read_float(ledger_time, For::Job).await } else { Ok(()) }
         });
         self.job("follow the topics", SECOND / 20, |gateway| async move { gateway.follow_topics().await });

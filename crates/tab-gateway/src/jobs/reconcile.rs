@@ -1,9 +1,9 @@
 //! Asking the ledger about each payment whose outcome is not final.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use tab_core::Timestamp;
 use tab_x402::{Rail, Resolution};
 
 use super::finality::Round;
@@ -14,12 +14,11 @@ use crate::{Code, Fault, Gateway};
 
 const PAGE: u32 = 200;
 const AT_ONCE: usize = 8;
-/// A sale that has not shown up by now has probably failed, and is not asked about again until it expires.
-const SALE_IS_FRESH: Duration = Duration::from_secs(30);
 
 impl Gateway {
     pub(crate) async fn reconcile_due(self: &Arc<Self>, whose: For) -> Result<(), Fault> {
-        self.each_due_payment(|payment| Arc::clone(self).attend(payment, whose)).await
+        let read_to = self.deposits_read_to().await?;
+        self.each_due_payment(|payment| Arc::clone(self).attend(payment, read_to, whose)).await
     }
 
     /// One payment that fails does not hold up the others. The last fault is returned.
@@ -38,7 +37,9 @@ impl Gateway {
         }
     }
 
-    async fn attend(self: Arc<Self>, payment: Payment, whose: For) -> Result<(), Fault> {
+    /// Reading the float finds the payments that happen, a page at a time. The mirror is asked about a single one
+    /// only to rule it out, when the float has been read past its expiry.
+    async fn attend(self: Arc<Self>, payment: Payment, read_to: Timestamp, whose: For) -> Result<(), Fault> {
         let (now, ticket) = (self.now(), payment.ticket);
         match &payment.purpose {
             _ if self.attended.is_locked(&payment.key()) => return Ok(()),
@@ -47,8 +48,9 @@ impl Gateway {
                 self.spawn(|gateway| async move { gateway.pay_out(payment).await });
                 return Ok(());
             }
-            Purpose::Income { .. } if (ticket.start + SALE_IS_FRESH..ticket.expiry()).contains(&now) => return Ok(()),
             Purpose::Income { owner, .. } if self.is_busy_elsewhere(owner.as_ref()).await? => return Ok(()),
+            Purpose::Income { received: Some(_), .. } => {}
+            _ if read_to <= ticket.expiry() => return Ok(()),
             Purpose::Spend { .. } | Purpose::Payout | Purpose::Income { .. } => {}
         }
         self.reconcile(&payment, whose).await.map(drop)
@@ -92,11 +94,14 @@ impl Gateway {
 
     async fn reconcile_sale(self: &Arc<Self>, sale: &Payment, whose: For) -> Result<Payment, Fault> {
         let (id, key) = (sale.ticket.id, sale.key());
-        let transaction = id.hedera().ok_or_else(|| Code::Internal.because("a sale is on Hedera"))?;
-        let lookup = self.parts.mirror.lookup(transaction).await?;
-        let paid = lookup.success.as_ref().and_then(|transfer| received(transfer, self.settings.token, self.float()));
-        if paid.is_none() && lookup.clock <= sale.ticket.expiry() {
-            return Ok(sale.clone());
+        let mut paid = sale.received();
+        if paid.is_none() {
+            let transaction = id.hedera().ok_or_else(|| Code::Internal.because("a sale is on Hedera"))?;
+            let lookup = self.parts.mirror.lookup(transaction).await?;
+            paid = lookup.success.and_then(|transfer| received(&transfer, self.settings.token, self.float()));
+            if paid.is_none() && lookup.clock <= sale.ticket.expiry() {
+                return Ok(sale.clone());
+            }
         }
         self.change(sale.tab, Needs::payment(key).on_behalf(whose), move |draft| {
             draft.resolve_sale(id, paid)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use tab_core::AccountId;
 use tab_hedera::mirror::{History, Transaction};
+use tab_ledger::tab_in_memo;
 use tab_scoring::Fact;
 use tab_scoring::model::{LINK_HOPS, SOLE_LOOKBACK};
 
@@ -107,7 +108,7 @@ impl Gateway {
             Some(payment) => payment.tab == tab,
             None => {
                 let to_float = transfer.net(self.settings.token, self.float()).is_positive();
-                to_float && transfer.memo.trim_ascii() == tab.to_string().as_bytes()
+                to_float && tab_in_memo(&transfer.memo) == Some(tab)
             }
         };
         Ok(page.into_iter().find(|transfer| !to_this_tab(transfer)))

@@ -22,7 +22,7 @@ pub(super) struct Means {
 impl Means {
     pub(super) fn obstacle(self, payout: Usdc) -> Option<&'static str> {
         if !self.can_receive {
-            Some("the tab's account is not associated with USDC, or is frozen")
+            Some("the tab's account is not associated with USDC, or is frozen, deleted or must sign to receive")
         } else if self.float < payout {
             Some("the float is short")
         } else {
@@ -34,11 +34,7 @@ impl Means {
 impl Gateway {
     pub(super) async fn means(&self, tab: AccountId) -> Result<Means, Fault> {
         let (mirror, token) = (&self.parts.mirror, self.settings.token);
-        let (ours, theirs) = try_join(mirror.token(self.float(), token), mirror.token(tab, token)).await?;
-        let can_receive = match theirs {
-            Some(relationship) => !relationship.frozen,
-            None => mirror.account(tab).await?.is_some_and(|account| account.automatic_associations != 0),
-        };
+        let (ours, can_receive) = try_join(mirror.token(self.float(), token), mirror.can_receive(tab, token)).await?;
         Ok(Means { float: ours.map(|ours| ours.balance).unwrap_or_default(), can_receive })
     }
 

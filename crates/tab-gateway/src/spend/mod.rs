@@ -170,9 +170,12 @@ impl Gateway {
         response: Response,
         started: Timestamp,
     ) -> Result<Pass, Fault> {
+        // Nothing was paid, and a seller that is only busy or down must not stay so for a day under this key.
+        let may_pass = response.status.is_server_error()
+            || matches!(response.status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
         let (fingerprint, answered, reply) = (order.fingerprint, Some(self.now()), Some(response.into()));
         let attempt = Attempt { fingerprint, started, taken: self.now(), answered, payment: None, owner: None, reply };
-        let Some(key) = order.key.clone() else { return Ok(Pass::Attempted(attempt, None)) };
+        let Some(key) = order.key.clone().filter(|_| !may_pass) else { return Ok(Pass::Attempted(attempt, None)) };
         self.change(order.tab, Needs { key: Some(key.clone()), ..Needs::default() }, move |draft| {
             if draft.attempt(&key).is_some() {
                 return Ok(Pass::KeyTaken);

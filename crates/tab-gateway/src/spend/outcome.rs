@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tab_client::{Paid, SpendReply};
-use tab_core::AccountId;
+use tab_core::{AccountId, Timestamp};
 use tab_ledger::HoldId;
 
 use super::order::Order;
@@ -55,20 +55,17 @@ impl Gateway {
             return Err(Code::Internal.because("the key's payment is no spend"));
         };
         let answered = attempt.answered.unwrap_or(attempt.started);
+        // It is all that the caller can learn of why a payment failed, such as a float that is empty.
+        let with_status = |fault: Fault| match &attempt.reply {
+            Some(reply) => Fault { error: format!("the seller answered {}; {fault}", reply.status), ..fault },
+            None => fault,
+        };
         if payment.state == PaymentState::Open {
-            let patience = self.limits().outcome_wait.saturating_sub(self.now().since(answered));
-            let ask = || async {
-                self.reconcile(&payment, For::Caller).await.ok().filter(|known| known.state != PaymentState::Open)
-            };
-            let known = match patience {
-                Duration::ZERO => self.within(self.limits().lookup_timeout, ask()).await.flatten(),
-                patience => self.poll(patience, ask).await,
-            };
-            payment = known.ok_or_else(|| unknown(hold))?;
+            payment = self.outcome(&payment, answered).await.ok_or_else(|| with_status(unknown(hold)))?;
         }
         let Some(receipt) = payment.receipt else {
             let sentence = "the payment expired unused, and cost nothing; to try again, use a new idempotencyKey";
-            return Err(Code::NotPaid.because(sentence).about(hold));
+            return Err(with_status(Code::NotPaid.because(sentence).about(hold)));
         };
         let paid = Paid {
             amount: payment.ticket.amount,
@@ -79,6 +76,17 @@ impl Gateway {
             elapsed_ms: u64::try_from(answered.since(attempt.started).as_millis()).unwrap_or(u64::MAX),
         };
         Ok(reply::delivered(Some(paid), attempt.reply))
+    }
+
+    /// Asks the ledger once, and then waits for the jobs, which find any number of payments in one request.
+    async fn outcome(self: &Arc<Self>, payment: &Payment, answered: Timestamp) -> Option<Payment> {
+        let (key, is_known) = (payment.key(), |payment: &Payment| payment.state != PaymentState::Open);
+        let asked = self.within(self.limits().lookup_timeout, self.reconcile(payment, For::Caller)).await;
+        if let Some(known) = asked.and_then(Result::ok).filter(is_known) {
+            return Some(known);
+        }
+        let booked = || async { self.parts.store.payments(vec![key]).await.ok()?.remove(&key).filter(is_known) };
+        self.poll(self.limits().outcome_wait.saturating_sub(self.now().since(answered)), booked).await
     }
 
     pub(super) async fn payment_of(&self, attempt: &Attempt) -> Result<Option<Payment>, Fault> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tab_core::{AccountId, Address, PaymentId, Timestamp};
+use tab_core::{AccountId, Address, PaymentId, Timestamp, Usdc};
 use tab_ledger::{HoldId, Message, RequestHash, Weights};
 use tab_scoring::Flow;
 use tab_x402::Ticket;
@@ -92,6 +92,9 @@ pub enum Purpose {
         delivered: bool,
         /// Who is settling and delivering it.
         owner: Option<Owner>,
+        /// Its payer and amount, if the ledger showed them while its owner was still at work.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        received: Option<(Address, Usdc)>,
     },
 }
 
@@ -117,6 +120,14 @@ impl Payment {
         match self.purpose {
             Purpose::Spend { .. } | Purpose::Payout => PaymentKey::Out(self.ticket.id),
             Purpose::Income { .. } => PaymentKey::In(self.ticket.id),
+        }
+    }
+
+    /// The payer and the amount of a sale that the ledger has shown, and that has no credit yet.
+    pub fn received(&self) -> Option<(Address, Usdc)> {
+        match self.purpose {
+            Purpose::Income { received, .. } => received,
+            Purpose::Spend { .. } | Purpose::Payout => None,
         }
     }
 

@@ -124,7 +124,7 @@ impl Gateway {
             |stored: &StoredMessage| stored.at.is_none() && (asked - FRESH..=asked).contains(&stored.message.ts);
         let read = || self.parts.store.messages(tab, kinds, slice);
         let messages = read().await?;
-        if !messages.iter().any(is_coming) {
+        if self.mirror_lags.load(Relaxed) || !messages.iter().any(is_coming) {
             return Ok(messages);
         }
         match self

@@ -6,8 +6,9 @@ mod origin;
 mod pager;
 mod queries;
 mod records;
+mod turns;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -16,13 +17,13 @@ pub use pager::Pager;
 pub use queries::{History, Lookup, SignerError};
 pub use records::{Account, TokenRelationship, TokenTransfer, Topic, TopicMessage, Transaction, Transfer};
 use serde::de::DeserializeOwned;
+use tab_core::Network;
 use tab_core::host::Clock;
 use tab_core::text::{excerpt, printable};
-use tab_core::{Network, Timestamp};
 use tab_x402::{Request, Transport, TransportError};
 use url::Url;
 
-use crate::lock;
+use self::turns::Turns;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -56,14 +57,7 @@ struct Shared {
     transport: Arc<dyn Transport>,
     clock: Arc<dyn Clock>,
     options: MirrorOptions,
-    queue: Mutex<Queue>,
-}
-
-/// Requests that have a turn and have not yet had it, as the time that they take.
-#[derive(Default)]
-struct Queue {
-    backlog: Duration,
-    as_of: Timestamp,
+    turns: Turns,
 }
 
 impl Mirror {
@@ -93,7 +87,7 @@ impl Mirror {
         })?;
         let path = format!("{}/api/v1/", base.path().trim_end_matches('/').trim_end_matches("/api/v1"));
         base.set_path(&path);
-        Ok(Self(Arc::new(Shared { base, transport, clock, options, queue: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { base, transport, clock, options, turns: Turns::default() })))
     }
 
     fn url(&self, path: &str, query: &str) -> Url {
@@ -109,24 +103,11 @@ impl Mirror {
         MirrorError(format!("the mirror node at {}, asked for {path}, {what}", url.origin().ascii_serialization()))
     }
 
-    async fn take_turn(&self) {
-        let Some(gap) = Duration::from_secs(1).checked_div(self.0.options.requests_per_second) else { return };
-        let wait = {
-            let (mut queue, now) = (lock(&self.0.queue), self.0.clock.now());
-            let wait = queue.backlog.saturating_sub(now.since(queue.as_of));
-            *queue = Queue { backlog: wait + gap, as_of: now };
-            wait
-        };
-        if !wait.is_zero() {
-            self.0.clock.sleep(wait).await;
-        }
-    }
-
     /// Fetches and reads one reply. A 404 is `None`.
     async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>, MirrorError> {
         let (mut retries, mut pause) = (self.0.options.retries, FIRST_PAUSE);
         loop {
-            self.take_turn().await;
+            self.0.turns.take(&*self.0.clock, self.0.options.requests_per_second).await;
             let (trouble, may_pass) = match self.0.transport.send(Request::get(url.clone())).await {
                 Ok(reply) if reply.status == StatusCode::NOT_FOUND => return Ok(None),
                 Ok(reply) if reply.cut.is_some() => ("did not finish its reply".to_owned(), true),

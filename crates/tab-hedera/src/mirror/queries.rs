@@ -121,6 +121,21 @@ impl Mirror {
         Ok(page.and_then(|page| page.rows.into_iter().find(|row| row.token == token)))
     }
 
+    /// Whether a transfer of a token to an account would go through without that account's signature.
+    pub async fn can_receive(&self, account: AccountId, token: TokenId) -> Result<bool, MirrorError> {
+        let willing = self.account(account).await?.filter(|found| !found.deleted && !found.receiver_must_sign);
+        let Some(Account { automatic_associations, .. }) = willing else { return Ok(false) };
+        Ok(match (self.token(account, token).await?, usize::try_from(automatic_associations)) {
+            (Some(relationship), _) => !relationship.frozen,
+            (None, Err(_any_number)) => true,
+            (None, Ok(0)) => false,
+            (None, Ok(slots)) => {
+                let held = Pager::<TokenRelationship>::new(self, &format!("accounts/{account}/tokens"), "limit=100");
+                held.all().await?.iter().filter(|held| held.automatic).count() < slots
+            }
+        })
+    }
+
     /// A topic, if the mirror has seen it.
     pub async fn topic(&self, topic: TopicId) -> Result<Option<Topic>, MirrorError> {
         self.get(&self.url(&format!("topics/{topic}"), "")).await

@@ -28,6 +28,9 @@ pub struct Account {
     /// Whether it was deleted.
     #[serde(deserialize_with = "or_default")]
     pub deleted: bool,
+    /// Whether it must sign each transfer that it receives.
+    #[serde(rename = "receiver_sig_required", default, deserialize_with = "or_default")]
+    pub receiver_must_sign: bool,
     /// How many tokens it takes without associating first, used slots included, or -1 for any number.
     #[serde(rename = "max_automatic_token_associations", deserialize_with = "or_default")]
     pub automatic_associations: i32,

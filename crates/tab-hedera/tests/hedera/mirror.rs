@@ -103,6 +103,40 @@ fn requests_keep_under_the_public_mirrors_rate() {
 }
 
 #[test]
+fn requests_that_give_up_waiting_delay_no_other() {
+    let (stage, mirror, _) = canned(BASE, vec![block(); 2]);
+    let started = stage.now();
+    (0..1000).for_each(|_| _ = stage.run(tab_core::host::within(&stage, std::time::Duration::ZERO, mirror.clock())));
+    stage.run(mirror.clock()).unwrap();
+    assert_eq!(stage.now().since(started), SECOND / 40);
+}
+
+#[test]
+fn an_account_receives_a_token_only_if_nothing_stands_in_the_way() {
+    let held = |token, status| json!({"token_id": token, "balance": 0, "freeze_status": status, "automatic_association": true});
+    let (usdc, frozen, other) =
+        (held("0.0.429274", "UNFROZEN"), held("0.0.429274", "FROZEN"), held("0.0.9", "UNFROZEN"));
+    for (deleted, must_sign, slots, tokens, receives) in [
+        (false, false, 0, vec![&usdc], true),
+        (false, false, -1, vec![&other], true),
+        (false, false, 2, vec![&other], true),
+        (false, false, 1, vec![&other], false),
+        (false, false, 0, vec![], false),
+        (false, false, -1, vec![&frozen], false),
+        (false, true, -1, vec![&usdc], false),
+        (true, false, -1, vec![&usdc], false),
+    ] {
+        let account = json!({
+            "account": "0.0.5", "key": null, "created_timestamp": null, "balance": null, "deleted": deleted,
+            "receiver_sig_required": must_sign, "max_automatic_token_associations": slots,
+        });
+        let tokens = (200, json!({"tokens": tokens}));
+        let (stage, mirror, _) = canned(BASE, [(200, account.clone()), tokens.clone(), tokens]);
+        assert_eq!(stage.run(mirror.can_receive(AccountId::new(5), USDC)), Ok(receives), "{account}");
+    }
+}
+
+#[test]
 fn a_lagging_mirror_does_not_say_never() {
     let (stage, teller, [payee]) = scene([0]);
     teller.net().set_pace(Pace { mirror_lag: 300 * SECOND, ..Pace::default() });

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tab_core::{AccountId, Timestamp, TokenId, TransactionId, Usdc};
 use tab_hedera::mirror::{History, Transaction};
 use tab_hedera::{Mirror, MirrorError};
+use tab_ledger::tab_in_memo;
 
 use super::Transfer;
 use crate::feed::Rows;
@@ -76,7 +77,7 @@ impl Floats {
             others.into_iter().map(|(party, gain)| (party.into(), if net.is_positive() { -gain } else { gain }));
         let memo = std::str::from_utf8(&row.memo).unwrap_or_default().trim();
         let submitted = row.nonce == 0 && !row.scheduled;
-        let plain = submitted && row.name == "CRYPTOTRANSFER" && !memo.is_empty();
+        let plain = submitted && row.name == "CRYPTOTRANSFER";
         Some(Transfer {
             id: row.id.into(),
             at: row.consensus,
@@ -84,7 +85,7 @@ impl Floats {
             parties: facing.filter(|(_, amount)| amount.is_positive()).collect(),
             submitted,
             house: memo == "house",
-            memo_tab: plain.then(|| memo.parse().ok()).flatten(),
+            memo_tab: plain.then(|| tab_in_memo(&row.memo)).flatten(),
             before_books: false,
         })
     }
