@@ -47,6 +47,11 @@ impl IntoResponse for Fault {
     }
 }
 
+/// A route must get this before its CORS layer. Set later, it would answer the browser's preflight in the layer's place.
+async fn wrong_method() -> Fault {
+    Code::MethodNotAllowed.because("this route does not take that method")
+}
+
 fn router(api: Arc<Api>) -> Router {
     let any_origin =
         CorsLayer::new().allow_origin(Any).allow_headers(AllowHeaders::mirror_request()).expose_headers(Any);
@@ -63,6 +68,7 @@ fn router(api: Arc<Api>) -> Router {
         .route("/v1/tabs/{tab}/ceiling", get(reads::ceiling))
         .route("/v1/tabs/{tab}/ceiling/inputs", get(reads::ceiling_inputs))
         .route("/v1/tabs/{tab}/settlements", get(reads::settlements))
+        .method_not_allowed_fallback(wrong_method)
         .layer(any_origin.clone().allow_methods([Method::GET]));
     let sales = Router::new()
         .route("/v1/earn/{tab}", any(earn::earn))
@@ -72,7 +78,7 @@ fn router(api: Arc<Api>) -> Router {
     // A page can only send a token that it was given, so with tokens any origin is safe.
     let mut spends = Router::new().route("/v1/spend", post(spend::spend)).route("/v1/quote", post(spend::quote));
     if !api.access.waive_tab_tokens {
-        spends = spends.layer(any_origin.allow_methods([Method::POST]));
+        spends = spends.method_not_allowed_fallback(wrong_method).layer(any_origin.allow_methods([Method::POST]));
     }
     let operator = Router::new()
         .route("/metrics", get(metrics::metrics))
@@ -91,7 +97,7 @@ fn router(api: Arc<Api>) -> Router {
     };
     (reads.merge(sales).merge(spends).merge(operator).merge(console::routes()))
         .fallback(async || Code::NotFound.because("there is no such route; /openapi.json lists them"))
-        .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("this route does not take that method"))
+        .method_not_allowed_fallback(wrong_method)
         .layer(axum::middleware::map_response(never_sniffed))
         .with_state(api)
 }
