@@ -11,6 +11,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use tab_verify::Verdict;
 
+/// A gateway makes many small allocations on several threads, which this serves faster than the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = std::env::args_os().nth(1).unwrap_or_default();
     // The guard's hook runs before every tool call of an agent, so it waits for no parser and no runtime.

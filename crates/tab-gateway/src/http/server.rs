@@ -1,6 +1,5 @@
 //! Accepting connections, and stopping cleanly.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,20 +7,37 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use tab_core::host::BoxFuture;
 use tokio::net::TcpListener;
 
 use super::events::Feed;
 use super::{Access, Api, router};
 use crate::Gateway;
 
+type Work = BoxFuture<'static, ()>;
+
 /// Serves the API until `stop`, then lets the requests in flight finish and hands the jobs to another instance.
-pub async fn serve(gateway: Arc<Gateway>, access: Access, listener: TcpListener, stop: impl Future<Output = ()>) {
+pub async fn serve(
+    gateway: Arc<Gateway>,
+    access: Access,
+    listener: TcpListener,
+    stop: impl Future<Output = ()> + Send + 'static,
+) {
+    boxed(gateway, access, listener, Box::pin(stop)).await;
+}
+
+/// With this the server is compiled once, and not again for each caller.
+fn boxed(gateway: Arc<Gateway>, access: Access, listener: TcpListener, stop: Work) -> Work {
+    Box::pin(run(gateway, access, listener, stop))
+}
+
+async fn run(gateway: Arc<Gateway>, access: Access, listener: TcpListener, mut stop: Work) {
     let api = Arc::new(Api { feed: Feed::start(Arc::clone(&gateway)), gateway: Arc::clone(&gateway), access });
     let service = TowerToHyperService::new(router(Arc::clone(&api)));
     let mut connections = http1::Builder::new();
     connections.timer(TokioTimer::new()).header_read_timeout(gateway.limits().request_timeout);
 
-    let (open, mut stop) = (GracefulShutdown::new(), pin!(stop));
+    let open = GracefulShutdown::new();
     loop {
         tokio::select! {
             () = &mut stop => break,
