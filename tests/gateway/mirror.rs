@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use tab_localnet::{FacilitatorApi, MirrorFault, Pace, serve};
+use tab_hedera::Method;
+use tab_localnet::{FacilitatorApi, MirrorFault, NodeFault, Pace, serve};
 use tab_x402::Transport;
 
 use crate::rig::{World, carries_payment, eventually, reply, send, usdc};
@@ -46,7 +47,7 @@ async fn a_deposit_that_a_replica_had_not_seen_is_still_credited() {
 }
 
 #[tokio::test]
-async fn a_payment_that_a_replica_ruled_out_is_booked_or_reported_when_it_shows() {
+async fn a_payment_that_a_replica_lacks_is_kept_by_its_receipt_or_else_booked_or_reported_when_it_shows() {
     let world = World::new("limits.outcome_wait = '1s'").await;
     let server = world.serve().await;
     let settling_then = |status| {
@@ -61,13 +62,19 @@ async fn a_payment_that_a_replica_ruled_out_is_booked_or_reported_when_it_shows(
         server.post("/v1/quote", &agent.token, &json!({"tab": agent.tab, "url": shop.feed(1)})).await;
     }
     watch(&world, true);
+    server.spend(&agent, honest.feed(1)).await;
     let (_, unknown) = server.try_spend(&agent, failing.feed(25)).await.unwrap();
     assert!(unknown["error"].as_str().unwrap().starts_with("the seller answered 500; "), "{unknown}");
     let reversed = server.spend(&agent, honest.feed(5)).await["paid"]["transactionId"].clone();
-    server.until(&agent, "available", "0.250000").await;
+    let holds = server.rows(&agent, "/entries?kind=hold").await;
+    world.net.on_node_call(move |call| {
+        let is_forgotten = holds[1..].iter().any(|hold| hold["transactionId"] == json!(call.id));
+        (is_forgotten && call.method == Method::Receipt).then_some(NodeFault::Down)
+    });
+    server.until(&agent, "available", "0.248000").await;
 
     watch(&world, false);
-    server.until(&agent, "outstanding", "0.050000").await;
+    server.until(&agent, "outstanding", "0.052000").await;
     let alert = async || server.log().into_iter().find(|line| line["alert"] == "float.unexplained");
     let alert = eventually("the alert", alert).await;
     assert!(alert["message"].as_str().unwrap().contains(reversed.as_str().unwrap()), "{alert}");

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tab_x402::{Response, Transport};
 
-use crate::rig::{World, carries_payment, recording, reply, site};
+use crate::rig::{World, carries_payment, eventually, recording, reply, site};
 
 fn redirect(to: &str) -> crate::rig::Answer {
     let headers = [(http::header::LOCATION, to.parse().unwrap())].into_iter().collect();
@@ -213,4 +213,34 @@ async fn a_listener_hears_what_is_published_after_it_came_and_nothing_from_befor
         }
         assert_eq!(heard.matches(r#""hold":"#).count(), 2, "{heard}");
     }
+}
+
+#[tokio::test]
+async fn large_bodies_share_one_limit_and_keep_no_small_one_out() {
+    use tokio::io::AsyncWriteExt;
+
+    let world =
+        World::new("limits = { request_bytes = 400_000, all_request_bytes = 400_000, request_timeout = '10m' }");
+    let world = world.await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({})).await;
+    let quote = async |padding: usize| {
+        let body = format!("{}{}", json!({"tab": agent.tab, "url": world.shop.feed(1)}), " ".repeat(padding));
+        let request = server.http.post(format!("{}/v1/quote", server.url)).bearer_auth(&agent.token).body(body);
+        Some(request.send().await.ok()?.status().as_u16())
+    };
+    assert_eq!((quote(390_000).await, quote(390_000).await), (Some(200), Some(200)));
+
+    // A probe can take the room before the upload does, which then has to start again.
+    let unfinished = eventually("no room", async || {
+        let mut upload = tokio::net::TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+        let head = format!("POST /v1/earn/{}/x HTTP/1.1\r\nhost: a\r\ncontent-length: 400000\r\n\r\n", agent.tab);
+        upload.write_all((head + &" ".repeat(390_000)).as_bytes()).await.ok()?;
+        quote(0).await;
+        (quote(390_000).await? == 429).then_some(upload)
+    });
+    let unfinished = unfinished.await;
+    assert_eq!(quote(1000).await, Some(200));
+    drop(unfinished);
+    eventually("room", async || quote(390_000).await.filter(|status| *status == 200)).await;
 }

@@ -108,6 +108,8 @@ pub struct Gateway {
     pub(crate) mirror_lags: AtomicBool,
     /// Anybody can present a payment, and checking it takes turns at the mirror that the jobs need too.
     pub(crate) payment_checks: Semaphore,
+    /// A permit for each byte. A body is read before anything is known of who sends it.
+    pub(crate) body_room: Arc<Semaphore>,
     pub(crate) meters: Meters,
     /// Each piece of detached work holds a clone.
     working: Arc<()>,
@@ -129,6 +131,7 @@ impl Gateway {
     }
 
     pub(crate) async fn new(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let body_room = settings.limits.all_request_bytes.max(settings.limits.request_bytes);
         let gateway = Arc::new(Self {
             leases: Leases::new(parts.entropy.seed(), parts.clock.now()),
             parts,
@@ -145,6 +148,7 @@ impl Gateway {
             was_paused: AtomicBool::new(false),
             mirror_lags: AtomicBool::new(false),
             payment_checks: Semaphore::new(PAYMENT_CHECKS),
+            body_room: Semaphore::new(body_room.min(Semaphore::MAX_PERMITS)).into(),
             meters: Meters::default(),
             working: Arc::default(),
         });

@@ -15,6 +15,8 @@ pub struct Limits {
     pub exposure: Option<Usdc>,
     /// The largest request body.
     pub request_bytes: usize,
+    /// The most that the large bodies of all requests may take up at once.
+    pub all_request_bytes: usize,
     /// The most that is kept of a seller's or an agent's reply.
     pub reply_bytes: usize,
     /// The largest challenge.
@@ -74,6 +76,7 @@ impl Default for Limits {
         Self {
             exposure: None,
             request_bytes: 8 << 20,
+            all_request_bytes: 512 << 20,
             reply_bytes: 16 << 20,
             challenge_bytes: challenge.bytes,
             challenge_offers: challenge.offers,

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tab_core::AccountId;
 use tab_core::text::excerpt;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Api;
 use crate::{Code, Fault};
@@ -49,6 +50,37 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// This much of a body needs no room, so that large ones never keep an ordinary request out.
+const SMALL_BODY: usize = 64 * 1024;
+
+/// A body's bytes, which keep their room for as long as they are in memory.
+#[derive(Default)]
+struct Buffered {
+    bytes: Vec<u8>,
+    room: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Buffered {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Buffered {
+    /// `None` means that there is no room.
+    fn push(&mut self, chunk: &[u8], all: &Arc<Semaphore>) -> Option<()> {
+        if self.bytes.len() + chunk.len() > SMALL_BODY {
+            let more = Arc::clone(all).try_acquire_many_owned(chunk.len().try_into().ok()?).ok()?;
+            match &mut self.room {
+                Some(room) => room.merge(more),
+                none => *none = Some(more),
+            }
+        }
+        self.bytes.extend_from_slice(chunk);
+        Some(())
+    }
+}
+
 /// A whole body, within the limits of size and time.
 pub(super) struct Body(pub(super) Bytes);
 
@@ -61,27 +93,30 @@ impl FromRequest<Arc<Api>> for Body {
             || Code::RequestTooLarge.because(format!("the body is over the limit of {} bytes", limits.request_bytes));
         let declared = body.size_hint().lower();
         let mut chunks = body.into_data_stream();
-        if declared > limits.request_bytes as u64 {
-            // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
-            let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));
-            tokio::spawn(tokio::time::timeout(patience, async move { while let Some(Ok(_)) = chunks.next().await {} }));
-            return Err(too_large());
-        }
+        let no_room = || Code::RateLimited.because("the gateway holds as many large bodies as it may; try again");
         let read = async {
-            let mut bytes = Vec::new();
+            if declared > limits.request_bytes as u64 {
+                return Err(too_large());
+            }
+            let mut body = Buffered::default();
             while let Some(chunk) = chunks.next().await {
-                bytes.extend_from_slice(
-                    &chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?,
-                );
-                if bytes.len() > limits.request_bytes {
+                let chunk = chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?;
+                if body.bytes.len() + chunk.len() > limits.request_bytes {
                     return Err(too_large());
                 }
+                body.push(&chunk, &api.gateway.body_room).ok_or_else(no_room)?;
             }
-            Ok(Self(bytes.into()))
+            Ok(Self(Bytes::from_owner(body)))
         };
         let too_slow =
             || Code::RequestTimeout.because(format!("the body took over {:?} to arrive", limits.request_timeout));
-        api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?
+        let read = api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?;
+        if read.is_err() {
+            // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
+            let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));
+            tokio::spawn(tokio::time::timeout(patience, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+        }
+        read
     }
 }
 

@@ -67,8 +67,22 @@ impl Gateway {
         }
         match rail.resolve(&payment.ticket).await.map_err(|error| Code::MirrorUnavailable.because(error))? {
             Resolution::NotYet => Ok(payment.clone()),
+            Resolution::Never if self.mirror_missed(payment).await? => Ok(payment.clone()),
             resolution => self.book_resolution(payment, resolution, whose).await,
         }
+    }
+
+    /// Whether a node knows of a success under the payment's id that the mirror does not show, as a replica may not.
+    ///
+    /// Ruling out a payout that happened would pay it twice. The receipt alone books nothing: a seller's fee payer can
+    /// put any transaction under a spend's id.
+    async fn mirror_missed(&self, payment: &Payment) -> Result<bool, Fault> {
+        let Some(id) = payment.ticket.id.hedera() else { return Ok(false) };
+        if self.within(self.limits().lookup_timeout, self.parts.nodes.has_succeeded(id)).await != Some(true) {
+            return Ok(false);
+        }
+        let shown = self.parts.mirror.lookup(id).await?.success;
+        Ok(shown.is_none_or(|transfer| transfer.net(self.settings.token, self.float()).is_negative()))
     }
 
     fn rail_of(&self, payment: &Payment) -> Result<&dyn Rail, Fault> {

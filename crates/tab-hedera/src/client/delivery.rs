@@ -15,6 +15,12 @@ const ROUNDS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 impl Client {
+    /// Whether a node has a receipt of success under this id. Receipts last three minutes, so `false` proves nothing.
+    pub async fn has_succeeded(&self, id: TransactionId) -> bool {
+        let mut delivery = Delivery { shared: &self.0, id, may_be_out: true, repeat: true, trouble: String::new() };
+        matches!(within(&*self.0.clock, self.0.patience, delivery.watch(None)).await, Some(Some(Ok(_))))
+    }
+
     /// Sends what `sign` makes for one of `nodes`, and waits for the outcome of `id`.
     pub(crate) async fn deliver(
         &self,
