@@ -6,7 +6,7 @@ mod consensus;
 mod history;
 mod load;
 mod report;
-#[expect(dead_code, reason = "the tests' rig can do more than this needs")]
+#[expect(dead_code, unused_imports, reason = "the tests' rig can do more than this needs")]
 #[path = "../../tests/gateway/rig/mod.rs"]
 mod rig;
 mod seller;

@@ -168,8 +168,9 @@ impl Gateway {
         ];
         let topics = tab_ledger::Topic::ALL.map(|topic| (topic.as_str(), json!(topics.get(topic))));
         for (name, ours) in identity.into_iter().chain(topics) {
-            let stored = self.parts.store.setting_or(name, &ours.to_string()).await?;
-            if stored != ours.to_string() {
+            let ours = ours.to_string();
+            let stored = self.parts.store.setting_or(name, &ours).await?;
+            if stored != ours {
                 let sentence =
                     format!("the database was made for {name} {stored}, and the config says {ours}; it cannot change");
                 return Err(Code::StoreUnavailable.because(sentence));
