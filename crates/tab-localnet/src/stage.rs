@@ -3,9 +3,9 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll, Waker};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
@@ -23,21 +23,32 @@ struct Counters {
     elapsed: AtomicU64,
     /// The earliest end of a sleep that the last poll met.
     next_wake: AtomicU64,
+    /// One part of the work has woken another, so the clock must not move yet.
+    woken: AtomicBool,
     seeds: AtomicU64,
 }
 
+impl Wake for Counters {
+    fn wake(self: Arc<Self>) {
+        self.woken.store(true, Relaxed);
+    }
+}
+
 impl Stage {
-    /// Runs `work` to its end.
+    /// Runs `work` to its end. Sleeps wake nobody, so work that joins futures must poll them all each time.
     ///
     /// # Panics
     ///
     /// If it waits for anything but this clock.
     pub fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = pin!(work);
+        let (mut work, waker) = (pin!(work), Waker::from(Arc::clone(&self.0)));
         loop {
             self.0.next_wake.store(u64::MAX, Relaxed);
-            if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return done;
+            }
+            if self.0.woken.swap(false, Relaxed) {
+                continue;
             }
             let wake = self.0.next_wake.load(Relaxed);
             assert!(wake < u64::MAX, "the work waits for something other than the stage's clock");

@@ -1,5 +1,6 @@
 //! One transaction's way to consensus: offered to nodes until one takes it, then watched until it has a receipt.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,6 +14,10 @@ use crate::{Method, NodeError, Status, lock};
 /// How often every node is tried. The pauses between rounds double, and come to about 3 s.
 const ROUNDS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// Transactions reach consensus roughly in order, so only this many of the oldest ask often for their receipts.
+pub(super) const POLLERS: usize = 64;
+/// The others ask at this interval, in case they have overtaken those.
+const QUEUED_POLL: Duration = Duration::from_millis(750);
 
 impl Client {
     /// Whether a node has a receipt of success under this id. Receipts last three minutes, so `false` proves nothing.
@@ -148,6 +153,7 @@ impl Delivery<'_> {
 
     /// Polls one node. `None` means that it stopped answering, and `Some(None)` that it does not know the id.
     async fn watch_at(&self, node: AccountId, query: &Bytes, waited: &mut Duration) -> Option<Option<proto::Receipt>> {
+        let (clock, mut queue, mut place) = (&*self.shared.clock, pin!(self.shared.pollers.acquire()), None);
         loop {
             let reply = self.call::<proto::Response>(node, Method::Receipt, query.clone()).await.ok()?.receipt?;
             let precheck = Status(reply.header.unwrap_or_default().status);
@@ -166,8 +172,13 @@ impl Delivery<'_> {
                 }
             }
             let delay = lock(&self.shared.roster).poll_delay(*waited);
-            self.shared.clock.sleep(delay).await;
+            clock.sleep(delay).await;
             *waited += delay;
+            if place.is_none() {
+                let joined = clock.now();
+                place = within(clock, QUEUED_POLL, queue.as_mut()).await;
+                *waited += clock.now().since(joined).min(QUEUED_POLL);
+            }
         }
     }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use tab_core::host::{Clock, Entropy};
 use tab_core::{AccountId, Timestamp, TokenId, TopicId, TransactionId, Usdc};
+use tokio::sync::Semaphore;
 
 use self::ids::Ids;
 use self::roster::Roster;
@@ -118,6 +119,7 @@ struct Shared {
     accounts: Vec<AccountId>,
     ids: Mutex<Ids>,
     roster: Mutex<Roster>,
+    pollers: Semaphore,
 }
 
 impl Client {
@@ -140,7 +142,8 @@ impl Client {
         let [high, low, ..] = entropy.seed();
         let ids = Mutex::new(Ids::new(lane.unwrap_or(u16::from_be_bytes([high, low]))));
         let accounts = nodes.accounts();
-        Self(Arc::new(Shared { nodes, clock, operator, patience, accounts, ids, roster: Mutex::default() }))
+        let (roster, pollers) = (Mutex::default(), Semaphore::new(delivery::POLLERS));
+        Self(Arc::new(Shared { nodes, clock, operator, patience, accounts, ids, roster, pollers }))
     }
 
     /// The account that pays the fees.

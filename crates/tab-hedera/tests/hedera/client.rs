@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, TransactionId};
 use tab_hedera::proto::{Message, Precheck};
@@ -219,6 +220,29 @@ fn slow_consensus_is_noticed_soon_with_few_questions() {
     sender.send().unwrap();
     assert!(sender.stage.now().since(started) < SECOND * 31 / 10);
     assert!(*questions.lock().unwrap() <= 12, "{questions:?}");
+}
+
+#[test]
+fn a_crowd_asks_little_and_is_not_held_up_by_stragglers() {
+    for (stragglers, slack) in [(0, SECOND / 10), (100, SECOND)] {
+        let sender = Sender::new();
+        sender.teller.net().set_pace(Pace { consensus: 3 * SECOND, ..Pace::default() });
+        let (questions, mut late) = (Arc::new(Mutex::new(0)), 0..stragglers);
+        let asked = Arc::clone(&questions);
+        sender.teller.net().on_node_call(move |call| {
+            *asked.lock().unwrap() += usize::from(question(call));
+            submission(call).then(|| late.next()).flatten().map(|_| NodeFault::Late(2 * SECOND))
+        });
+        let (client, started) = (&sender.client, sender.stage.now());
+        let send = async |_| {
+            client.transfer_hbar(client.new_id(), client.operator(), sender.payee.account, 1, "").await.unwrap();
+            sender.stage.now().since(started)
+        };
+        // A short `join_all` polls all its futures each time, as the stage needs.
+        let times = sender.stage.run(join_all((0..20).map(|_| join_all((0..25).map(send))))).concat();
+        assert!(times[stragglers..].iter().all(|time| *time <= 3 * SECOND + slack), "{times:?}");
+        assert!(*questions.lock().unwrap() < 500 * 20, "{questions:?}");
+    }
 }
 
 #[test]
