@@ -118,7 +118,7 @@ impl Book {
         match &message.body {
             Body::Hold(hold) => {
                 require(hold.amt.is_positive(), Invalid("a hold is above zero"))?;
-                require(!self.holds.contains_key(&hold.hold), BookError::HoldExists(hold.hold))?;
+                require(self.open_hold(hold.hold, self.last_ts).is_none(), BookError::HoldExists(hold.hold))?;
                 self.taken = (w, add(self.taken_in(w), hold.amt)?);
                 self.holds.insert(hold.hold, OpenHold { cp: hold.cp, amt: hold.amt, exp: hold.exp });
             }
@@ -164,7 +164,10 @@ impl Book {
             Body::Weight(_) | Body::Fact(_) => self.may_grow,
             _ => false,
         };
-        self.holds.retain(|_, hold| ts <= hold.exp);
+        // Every reader skips lapsed holds, so they are swept once a second and not for each message.
+        if ts.secs() != self.last_ts.secs() {
+            self.holds.retain(|_, hold| ts <= hold.exp);
+        }
         (self.last_i, self.last_ts) = (message.i, ts);
         Ok(())
     }
@@ -257,7 +260,7 @@ impl Book {
 
     /// When the last of the open holds lapses.
     pub(crate) fn last_lapse(&self) -> Timestamp {
-        self.holds.values().map(|hold| hold.exp).max().unwrap_or_default()
+        self.holds.values().map(|hold| hold.exp).filter(|exp| self.last_ts <= *exp).max().unwrap_or_default()
     }
 
     /// The sum of the open holds.

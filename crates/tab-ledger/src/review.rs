@@ -26,25 +26,40 @@ impl Body {
 /// A tab's flows by window, for a reader that keeps them in memory.
 #[derive(Clone, Debug, Default)]
 pub struct FlowLog {
-    windows: BTreeMap<u64, BTreeMap<Address, Flow>>,
+    /// The flows that are in `totals`, and those that are not yet.
+    summed: BTreeMap<(u64, Address), Flow>,
+    waiting: BTreeMap<(u64, Address), Flow>,
+    totals: BTreeMap<Address, Flow>,
 }
 
 impl FlowLog {
     /// Adds a message's flow, if it has one.
     pub fn record(&mut self, message: &Message) {
         if let Some((counterparty, flow)) = message.body.flow() {
-            self.windows.entry(message.w).or_default().entry(counterparty).or_default().add(flow);
+            self.waiting.entry((message.w, counterparty)).or_default().add(flow);
         }
     }
 
-    /// The totals over a span. Windows before it are forgotten, since spans only move forward.
+    /// The totals over a span, at the cost of the windows that have entered or left it since the last call.
+    /// Windows before it are forgotten, since spans only move forward.
     pub fn totals(&mut self, span: Range<u64>) -> BTreeMap<Address, Flow> {
-        self.windows = self.windows.split_off(&span.start);
-        let mut totals = BTreeMap::<Address, Flow>::new();
-        for (counterparty, flow) in self.windows.range(..span.end).flat_map(|(_, flows)| flows) {
-            totals.entry(*counterparty).or_default().add(*flow);
+        while let Some(entering) = self.waiting.first_entry().filter(|first| first.key().0 < span.end) {
+            let (key, flow) = entering.remove_entry();
+            self.summed.entry(key).or_default().add(flow);
+            self.totals.entry(key.1).or_default().add(flow);
         }
-        totals
+        while let Some(leaving) = self.summed.first_entry().filter(|first| first.key().0 < span.start) {
+            let ((_, counterparty), flow) = leaving.remove_entry();
+            self.totals.entry(counterparty).or_default().remove(flow);
+        }
+        // A message that was scored and then could not be booked may have asked for a later span.
+        while let Some(early) = self.summed.last_entry().filter(|last| last.key().0 >= span.end) {
+            let (key, flow) = early.remove_entry();
+            self.waiting.entry(key).or_default().add(flow);
+            self.totals.entry(key.1).or_default().remove(flow);
+        }
+        self.totals.retain(|_, total| *total != Flow::default());
+        self.totals.clone()
     }
 }
 

@@ -31,6 +31,13 @@ impl Flow {
         self.unattested = self.unattested.saturating_add(other.unattested);
         self.paid = self.paid.saturating_add(other.paid);
     }
+
+    /// Takes out a flow that was added.
+    pub fn remove(&mut self, other: Self) {
+        self.attested = self.attested.saturating_sub(other.attested);
+        self.unattested = self.unattested.saturating_sub(other.unattested);
+        self.paid = self.paid.saturating_sub(other.paid);
+    }
 }
 
 /// A payer's attested or unattested revenue, weighed.

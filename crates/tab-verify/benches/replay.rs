@@ -13,6 +13,10 @@ use gateway::{Gateway, OWNER, PAYERS, SELLER, granted};
 use tab_core::AccountId;
 use tab_verify::Verdict;
 
+/// The allocator of the `tab` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SHORT: usize = 30_000;
 const SPENDS_A_WINDOW: u64 = 1000;
 const RUNS: usize = 5;
@@ -45,22 +49,28 @@ fn history(messages: usize, tabs: u64, in_flight: u64) -> Gateway {
     g
 }
 
-/// Messages a second, in the fastest run.
-fn rate(g: &Gateway) -> f64 {
-    let mirror = g.ledger.mirror_at(g.consensus).client();
-    let run = |_| {
-        let start = Instant::now();
-        let report = ledger::finish(tab_verify::verify(&mirror, ledger::TOPICS, |_| {})).unwrap();
-        assert_eq!(report.verdict, Verdict::Valid, "{report}");
-        report.counts.messages as f64 / start.elapsed().as_secs_f64()
-    };
-    (0..RUNS).map(run).fold(0.0, f64::max)
+/// Messages a second of each history, in the fastest of its runs, which take turns.
+fn rates(histories: [Gateway; 2]) -> [f64; 2] {
+    let mirrors = histories.each_ref().map(|g| g.ledger.mirror_at(g.consensus).client());
+    let mut best = [0.0_f64; 2];
+    for _ in 0..RUNS {
+        for (mirror, best) in mirrors.iter().zip(&mut best) {
+            let start = Instant::now();
+            let report = ledger::finish(tab_verify::verify(mirror, ledger::TOPICS, |_| {})).unwrap();
+            assert_eq!(report.verdict, Verdict::Valid, "{report}");
+            *best = best.max(report.counts.messages as f64 / start.elapsed().as_secs_f64());
+        }
+    }
+    best
 }
 
 fn main() {
-    println!("tabs  in flight  messages/s at {SHORT}  at ten times that  time for ten times the history");
+    let verdict = |met| if met { "met" } else { "NOT MET" };
+    println!("\n`tab verify` on {SHORT} messages and on ten times as many: the best of {RUNS} runs");
     for (tabs, in_flight) in [(1, 1), (1, 1000), (1000, 1)] {
-        let [short, long] = [SHORT, 10 * SHORT].map(|messages| rate(&history(messages, tabs, in_flight)));
-        println!("{tabs:>4}  {in_flight:>9}  {short:>19.0}  {long:>17.0}  {:>29.1}x", 10.0 * short / long);
+        let [short, long] = rates([SHORT, 10 * SHORT].map(|messages| history(messages, tabs, in_flight)));
+        let (case, growth) = (format!("tabs {tabs}, holds at once {in_flight}"), 10.0 * short / long);
+        println!("{case:<48}{short:.0} and {long:.0} a second, at least 100000: {}", verdict(short.min(long) >= 1e5));
+        println!("{:<48}{growth:>12.3}   at most 10: {}", "time for ten times the history", verdict(growth <= 10.0));
     }
 }

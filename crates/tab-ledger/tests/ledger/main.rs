@@ -107,3 +107,21 @@ impl Tab {
 fn debit(hold: HoldId, amount: &str) -> Body {
     Body::Debit(Debit { cp: SELLER, amt: -usdc(amount), hold, req: RequestHash::default(), tx: TX })
 }
+
+#[test]
+fn running_totals_equal_a_fresh_sum_of_the_span() {
+    let (mut log, mut recorded) = (FlowLog::default(), Vec::new());
+    for (step, w) in (0..300).map(|step| (step, step / 7 + step / 100 * 9)) {
+        let (cp, amt) = (AccountId::new(step % 5).into(), Usdc::from_micro(step as i64 + 1));
+        let credit = Body::Credit(Credit { cp, amt, att: step % 3 == 0, req: RequestHash::default(), tx: TX });
+        recorded.push((w, credit.flow().unwrap()));
+        log.record(&Message::new(TAB, TokenId::new(1), step + 1, Timestamp::EPOCH, w, credit));
+
+        let span = w.saturating_sub(4)..w + u64::from(step % 4 == 0);
+        let mut fresh = std::collections::BTreeMap::<_, tab_scoring::Flow>::new();
+        for (_, (cp, flow)) in recorded.iter().filter(|(w, _)| span.contains(w)) {
+            fresh.entry(*cp).or_default().add(*flow);
+        }
+        assert_eq!(log.totals(span), fresh, "step {step}");
+    }
+}

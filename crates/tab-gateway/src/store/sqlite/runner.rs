@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use crate::store::{StoreError, Stored};
 use crate::sync::lock;
 
-/// The most writes that share one commit.
+/// The most calls that share one transaction.
 const GROUP: usize = 1024;
 
 /// Takes the commit's result, and answers the caller.
@@ -31,7 +31,7 @@ impl Runner {
         Ok(Self::Threads {
             writer: start("store-write", writer, write_all)?,
             reader: start("store-read", reader, read_all)?,
-            scanner: start("store-scan", scanner, read_all)?,
+            scanner: start("store-scan", scanner, scan_all)?,
         })
     }
 
@@ -89,7 +89,18 @@ async fn call<T: Send + 'static>(
     answered.await.map_err(|_| StoreError("the database's thread has stopped".to_owned()))?
 }
 
+/// Reads that queued up share one snapshot, which is taken after the last of them was asked for.
 fn read_all(db: Connection, queue: Receiver<Work>) {
+    while let Some(group) = next_group(&queue) {
+        let snapshot = db.unchecked_transaction().map_err(StoreError::from);
+        let run = |work: Work| work(snapshot.as_deref().map_err(StoreError::clone)).1;
+        let answers: Vec<_> = group.into_iter().map(run).collect();
+        drop(snapshot);
+        answers.into_iter().for_each(|answer| answer(Ok(())));
+    }
+}
+
+fn scan_all(db: Connection, queue: Receiver<Work>) {
     for work in queue {
         work(Ok(&db)).1(Ok(()));
     }
@@ -97,9 +108,13 @@ fn read_all(db: Connection, queue: Receiver<Work>) {
 
 /// Whatever queued up during one commit shares the next, so a sync costs the same for one write or a thousand.
 fn write_all(mut db: Connection, queue: Receiver<Work>) {
-    while let Ok(first) = queue.recv() {
-        commit(&mut db, std::iter::once(first).chain(queue.try_iter()).take(GROUP).collect());
+    while let Some(group) = next_group(&queue) {
+        commit(&mut db, group);
     }
+}
+
+fn next_group(queue: &Receiver<Work>) -> Option<Vec<Work>> {
+    Some(std::iter::once(queue.recv().ok()?).chain(queue.try_iter()).take(GROUP).collect())
 }
 
 fn commit(db: &mut Connection, group: Vec<Work>) {

@@ -18,6 +18,8 @@ pub(super) fn connect(path: &Path) -> Stored<Connection> {
     db.set_prepared_statement_cache_capacity(64);
     // A commit is on the disk itself before anything is signed, on macOS too.
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
+    // Savepoints stay off the disk, and a page that many commits change is copied out of the log less often.
+    db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192;")?;
     Ok(db)
 }
 
