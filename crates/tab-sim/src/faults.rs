@@ -42,6 +42,8 @@ faults! {
     MirrorError = 60,
     /// The mirror sends an empty page before the rows.
     MirrorEmptyPage = 60,
+    /// A replica of the mirror answers, which is seconds behind the mirror's own clock.
+    MirrorStale = 150,
     /// A request or its reply takes seconds.
     SlowCall = 5,
     /// A call to the store fails, and does nothing.
@@ -133,6 +135,8 @@ pub(crate) fn afflict(net: &Localnet, world: &World, host: &'static str) {
             None
         } else if mirror.strikes(Fault::MirrorError) {
             Some(MirrorFault::Down)
+        } else if !url.path().ends_with("/blocks") && mirror.strikes(Fault::MirrorStale) {
+            Some(MirrorFault::Stale(mirror.millis(1..=8000)))
         } else {
             (is_list && mirror.strikes(Fault::MirrorEmptyPage)).then_some(MirrorFault::EmptyPage)
         }

@@ -126,7 +126,7 @@ impl Storm {
         for tab in storm.tabs.iter().take(world.pick([1, 2, 3])) {
             storm.open(tab.account).await?;
         }
-        storm.rig.set_pace(consensus, world.millis(0..=2000));
+        storm.rig.set_pace(consensus, world.millis(0..=world.pick([2000, 2000, 2000, 60_000])));
         Ok(storm)
     }
 
@@ -210,7 +210,8 @@ impl Storm {
                 world.wait(0..=8000).await;
                 rig.call(async |gateway| gateway.set_paused(false).await).await;
             }
-            45..50 => _ = join_all((0..5).map(|_| self.order(tab))).await,
+            45..48 => _ = join_all((0..5).map(|_| self.order(tab))).await,
+            48..50 => self.press(tab).await,
             50..72 => self.buy(tab).await?,
             72..82 => rig.deposit(tab, cents(world.pick([1, 5, 30]))).await?,
             82..86 => self.open(tab).await?,
@@ -245,6 +246,19 @@ impl Storm {
         };
         let number = self.rig.place(order);
         self.repeatedly(if order.keyed { world.pick([1, 2, 3]) } else { 1 }, || self.rig.spend(number)).await;
+    }
+
+    /// Takes a tab to its ceiling with payments in doubt, and asks for more just as their holds lapse.
+    async fn press(&self, tab: AccountId) {
+        let (rig, seller) = (&self.rig, self.sellers[0]);
+        let spend = || rig.spend(rig.place(Order { tab, seller, items: 25, conduct: Conduct::Denies, keyed: false }));
+        rig.set_pace(self.consensus, SECOND * 60);
+        let more = async {
+            rig.world.wait(25_000..=28_000).await;
+            spend().await
+        };
+        join(join_all((0..5).map(|_| spend())), more).await;
+        rig.set_pace(self.consensus, Duration::ZERO);
     }
 
     /// One payment is presented several times, and not always to one tab. Its memo may make it look like a deposit.
