@@ -25,6 +25,9 @@ const TABS_AT_ONCE: usize = 32;
 /// How long the job may spend at the mirror for one tab. What it does not get to waits for the next close.
 const JOB_PATIENCE: Duration = Duration::from_secs(20);
 const DEPOSITS_POLL: Duration = Duration::from_millis(250);
+/// How far past a debt's due time the float is read before it is missed. A replica of the mirror can be seconds
+/// behind the mirror's own clock, and a miss cannot be taken back.
+const REPLICA_MARGIN: Duration = Duration::from_secs(10);
 
 /// What a close needs from outside the tab.
 struct Questions {
@@ -66,7 +69,7 @@ fn close(draft: &mut Draft, findings: Option<&Findings>) -> Result<Closing, Faul
             return Ok(Closing::Ask(questions));
         }
     }
-    if missed && findings.map(|findings| findings.deposits_read_to) < draft.book().debt_due() {
+    if missed && findings.map(|findings| findings.deposits_read_to - REPLICA_MARGIN) < draft.book().debt_due() {
         return Ok(Closing::AwaitsDeposits);
     }
 

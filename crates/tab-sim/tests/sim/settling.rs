@@ -8,7 +8,7 @@ fn a_debt_is_carried_then_missed_then_repaid() {
         scene.spend(Conduct::Honest).await;
         for _ in 0..3 {
             assert!(!scene.state().await.defaulted);
-            scene.next_window(5).await;
+            scene.next_window(15).await;
         }
         assert_eq!(scene.state().await.ceiling, Usdc::ZERO);
         assert_eq!(scene.spend(Conduct::Honest).await, Told::Refused);
@@ -34,6 +34,18 @@ fn a_deposit_in_time_is_no_miss_though_the_mirror_shows_it_late() {
         scene.next_window(5).await;
         assert_eq!(scene.spend(Conduct::Honest).await, Told::Fault(Code::SettlementPending));
         scene.rig.rest().await.unwrap();
+        assert_eq!(scene.published("settlement", &["outcome"]).await, ["carried", "clean"]);
+    });
+}
+
+#[test]
+fn a_deposit_at_the_last_moment_is_no_miss_though_a_replica_hides_it() {
+    play(Setup::default(), TermsChange { grace: Some(1), ..TermsChange::default() }, async |scene| {
+        scene.spend(Conduct::Honest).await;
+        scene.next_window(29).await;
+        scene.rig.world.set_rate(Fault::MirrorStale, 1000);
+        scene.rig.deposit(scene.tab, usdc("0.05")).await.unwrap();
+        scene.pass(45).await;
         assert_eq!(scene.published("settlement", &["outcome"]).await, ["carried", "clean"]);
     });
 }
