@@ -22,5 +22,6 @@ for row in "${rows[@]}"; do
     guard) bench=(hook) ;;
     *) bench=(gateway -- "$row") ;;
   esac
-  cargo bench --workspace --locked --quiet --bench "${bench[@]}"
+  # Of the gateways' logs, only trouble is shown.
+  cargo bench --workspace --locked --quiet --bench "${bench[@]}" 2>&1 | grep --line-buffered -v '"level":"INFO"'
 done
