@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use tab_core::host::{Clock, Entropy};
-use tab_core::{AccountId, Usdc};
+use tab_core::{AccountId, Timestamp, Usdc};
 use tab_gateway::admin::{OpenTab, TermsChange};
 use tab_gateway::store::{SqliteStore, Store};
 use tab_gateway::{Code, Gateway, Limits, Settings};
@@ -206,21 +206,20 @@ impl Rig {
         self.calm();
         let (store, limit) = (self.store(), self.world.now() + REST_WITHIN);
         let ahead = Duration::from_secs(2 * self.house.settings.window);
-        // One quiet look is not enough: a deposit shows in the store only once a leader has read it.
-        let mut quiet_looks = 0;
-        while quiet_looks < 3 {
+        // A deposit shows in the store only once a leader has read it.
+        let unread_after = self.world.now() + LOOK_EVERY;
+        loop {
             self.world.sleep(LOOK_EVERY).await;
             let (totals, due) = (store.totals().await?, store.due_tabs(self.world.now() + ahead).await?);
             let down = self.machines.iter().filter(|machine| !machine.is_up()).count();
-            if (totals.unpublished, totals.unresolved, due.len(), down) == (0, 0, 0, 0) {
-                quiet_looks += 1;
-            } else if self.world.now() < limit {
-                quiet_looks = 0;
-            } else {
-                bail!(
-                    "{REST_WITHIN:?} after the last fault, {down} gateways are down, {due:?} are due, and {totals:?}"
-                );
+            let read_to: Timestamp = store.setting("float read to").await?.context("the float is not read")?.parse()?;
+            if read_to > unread_after && (totals.unpublished, totals.unresolved, due.len(), down) == (0, 0, 0, 0) {
+                break;
             }
+            ensure!(
+                self.world.now() < limit,
+                "at {limit}, {down} gateways are down, {due:?} are due, the float is read to {read_to}, and {totals:?}"
+            );
         }
         self.machines.iter().for_each(|machine| machine.set_dozing(false));
         Ok(())

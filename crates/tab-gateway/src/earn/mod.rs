@@ -190,19 +190,20 @@ impl Gateway {
 
     /// Stores the payment's id before it is settled. Of all requests, tabs and instances, one gets it.
     async fn claim(self: &Arc<Self>, sale: &Sale, payment: &Inspected) -> Result<bool, Fault> {
-        let (tab, id, start) = (sale.tab, payment.id.into(), self.now());
+        let (tab, id, deadline) = (sale.tab, payment.id.into(), payment.deadline);
         let Requirements { network, amount, pay_to, .. } = sale.asked;
-        let ticket = Ticket { network, id, payee: pay_to.into(), amount, start, deadline: payment.deadline };
-        let until = start + self.limits().seller_timeout * 3 + self.limits().outcome_wait;
-        let (owner, request) =
-            (Owner { instance: self.leases.instance.clone(), until }, fingerprint(&sale.request, None));
+        let longest = self.limits().seller_timeout * 3 + self.limits().outcome_wait;
+        let request = fingerprint(&sale.request, None);
         self.change(tab, Needs::payment(PaymentKey::In(id)), move |draft| {
             draft.gateway.ledger_clock.check(draft.now)?;
             if draft.payment(PaymentKey::In(id)).is_some() {
                 return Ok(false);
             }
             let req = draft.snapshot().secrets.request_hash(request, id);
-            let purpose = Purpose::Income { req, delivered: false, owner: Some(owner.clone()), received: None };
+            // Only the draft's time was checked, and the reconciler leaves a sale alone until its start.
+            let ticket = Ticket { network, id, payee: pay_to.into(), amount, start: draft.now, deadline };
+            let owner = Owner { instance: draft.gateway.leases.instance.clone(), until: draft.now + longest };
+            let purpose = Purpose::Income { req, delivered: false, owner: Some(owner), received: None };
             draft.set_payment(Payment { tab, ticket, purpose, state: PaymentState::Open, receipt: None });
             Ok(true)
         })

@@ -60,7 +60,8 @@ impl Gateway {
                 }
             }
         }
-        // There is nothing more to do for it until the ledger can rule it out.
-        self.sleep(ticket.expiry().since(self.now())).await;
+        // There is nothing more to do for it until the ledger can rule it out. A clock that is behind must not
+        // lengthen the wait, since nothing returns the payout to its tab meanwhile.
+        self.sleep(ticket.expiry().since(self.now().max(self.ledger_clock.reached()))).await;
     }
 }

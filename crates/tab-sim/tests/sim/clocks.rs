@@ -1,4 +1,4 @@
-use futures_util::future::join;
+use futures_util::future::{join, join_all};
 
 use super::*;
 
@@ -64,5 +64,45 @@ fn a_jump_at_any_moment_of_a_settlement_dates_no_payout_in_the_future() {
             world.sleep(Duration::from_millis(100)).await;
             machine.set_skew(0);
         }
+    });
+}
+
+#[test]
+fn a_sale_claimed_while_the_clock_flickers_is_still_ruled_out() {
+    play(Setup { remote_facilitator: true, ..Setup::default() }, TermsChange::default(), async |scene| {
+        let (rig, buyer) = (&scene.rig, scene.buyer().await);
+        assert!(rig.offer(scene.tab, usdc("0.01")).await.unwrap());
+        rig.world.set_rate(Fault::FacilitatorLies, 1000);
+        for _ in 0..6 {
+            let sales = (0..15).map(|_| rig.buy(scene.tab, rig.payment(&buyer, usdc("0.01"), "").unwrap()));
+            let flicker = async {
+                for skew in [DAY_MILLIS, 0].repeat(100) {
+                    rig.machines[0].set_skew(skew);
+                    rig.world.sleep(Duration::from_millis(1)).await;
+                }
+            };
+            join(join_all(sales), flicker).await;
+        }
+    });
+}
+
+#[test]
+fn a_payout_that_fails_while_the_clock_is_days_behind_still_returns() {
+    play(Setup::default(), TermsChange::default(), async |scene| {
+        let rig = &scene.rig;
+        rig.deposit(scene.tab, usdc("1")).await.unwrap();
+        scene.pass(3).await;
+        rig.world.set_rate(Fault::NodeDown, 1000);
+        scene.next_window(3).await;
+        rig.world.set_rate(Fault::NodeDown, 0);
+        rig.teller.transfer(rig.float(), FAUCET, usdc("1001"), "house").await.unwrap();
+        rig.set_pace(Duration::from_secs(2), Duration::ZERO);
+        while scene.published("settlement", &[]).await.is_empty() {
+            rig.world.sleep(Duration::from_millis(100)).await;
+        }
+        rig.machines[0].set_skew(-2 * DAY_MILLIS);
+        scene.pass(10).await;
+        rig.rest().await.unwrap();
+        assert_eq!(scene.published("repair", &["why", "amt"]).await, ["missing_transfer 1.000000"]);
     });
 }
