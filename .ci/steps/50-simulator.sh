@@ -4,4 +4,4 @@ cargo test --workspace --locked --test sim -- --ignored
 
 cargo fmt --manifest-path fuzz/Cargo.toml --check
 # Nothing is linked, so libFuzzer itself need not be built.
-CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+CUSTOM_LIBFUZZER_PATH=unused/libfuzzer.a cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target --locked -- -D warnings
