@@ -22,6 +22,8 @@ use crate::{Machine, World, lock};
 
 /// Once faults stop, everything must be over within this. A payout that fails takes 130 s to come back.
 const REST_WITHIN: Duration = Duration::from_secs(900);
+/// A gateway whose clock is fast by less than this goes on writing, and its receipts fall in windows yet to come.
+const TOLERATED_LEAD: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(6);
 
 /// How a house is set up.
@@ -201,16 +203,18 @@ impl Rig {
         }
     }
 
-    /// Ends every fault, and waits until nothing is unpublished, in doubt, or due within two windows.
+    /// Ends every fault, and waits until nothing is unpublished, in doubt, or due within two windows of any message.
     pub async fn rest(&self) -> Result<()> {
         self.calm();
         let (store, limit) = (self.store(), self.world.now() + REST_WITHIN);
         let ahead = Duration::from_secs(2 * self.house.settings.window);
+        let latest_stamp = self.world.now() + TOLERATED_LEAD;
         // A deposit shows in the store only once a leader has read it.
         let unread_after = self.world.now() + LOOK_EVERY;
         loop {
             self.world.sleep(LOOK_EVERY).await;
-            let (totals, due) = (store.totals().await?, store.due_tabs(self.world.now() + ahead).await?);
+            let horizon = self.world.now().max(latest_stamp) + ahead;
+            let (totals, due) = (store.totals().await?, store.due_tabs(horizon).await?);
             let down = self.machines.iter().filter(|machine| !machine.is_up()).count();
             let read_to: Timestamp = store.setting("float read to").await?.context("the float is not read")?.parse()?;
             if read_to > unread_after && (totals.unpublished, totals.unresolved, due.len(), down) == (0, 0, 0, 0) {

@@ -41,6 +41,19 @@ fn small_jumps_do_not_add_up_to_trust_in_a_fast_clock() {
 }
 
 #[test]
+fn a_receipt_dated_windows_ahead_is_settled_when_its_window_closes() {
+    play(Setup { window: 3, ..Setup::default() }, TermsChange::default(), async |scene| {
+        scene.rig.machines[0].set_skew(25_000);
+        scene.rig.deposit(scene.tab, usdc("1")).await.unwrap();
+        while scene.state().await.balance == Usdc::ZERO {
+            scene.rig.world.sleep(Duration::from_millis(10)).await;
+        }
+        scene.rig.rest().await.unwrap();
+        assert_eq!(scene.published("settlement", &["paid"]).await, ["1.000000"]);
+    });
+}
+
+#[test]
 fn a_clock_that_runs_fast_is_noticed() {
     play(Setup::default(), TermsChange::default(), async |scene| {
         for second in 1..=35 {
