@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use tab_core::uaid::Uaid;
 use tab_core::{AccountId, Address, EvmAddress, Network, PaymentId, Timestamp, TransactionId, Units, Usdc};
+use tab_guard::Payee;
 
 /// What is read can be written and read again, and an error does not grow with its input.
 fn read<T: FromStr<Err: Display> + Display + PartialEq + Debug>(text: &str) -> Option<T> {
@@ -42,6 +43,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(EvmAddress::parse_typed(&address.checksummed()), Ok(address));
     }
     assert_eq!(read::<Address>(text).and_then(Address::hedera), read::<AccountId>(text));
+    if let Some(address) = read::<Address>(text) {
+        assert_eq!(read::<Payee>(text), Some(address.into()));
+    }
+    read::<Payee>(text);
     read::<PaymentId>(text);
     read::<Network>(text);
     read::<Uaid>(text);

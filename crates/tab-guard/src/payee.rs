@@ -36,8 +36,8 @@ impl FromStr for Payee {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim();
-        // Base58 has no digit 0, and both other kinds of address start with one.
-        if text.starts_with('0') {
+        // Base58 has neither the 0 that starts an EVM address nor the dots of a Hedera account.
+        if text.starts_with('0') || text.contains('.') {
             return text.parse::<Address>().map(Self::from);
         }
         let mut bytes = [0; 32];

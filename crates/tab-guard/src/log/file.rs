@@ -150,11 +150,8 @@ impl Session<'_> {
     }
 
     fn write(&mut self, records: &[&Record], mut chain: Chain, length: u64) -> Result<()> {
-        let lines = records.iter().map(|record| Ok(record.to_json()? + "\n")).collect::<Result<Vec<_>>>()?;
-        if lines.iter().any(|line| line.len() > LONGEST_LINE) {
-            return Err(Error::other(format!("a record is over the limit of {LONGEST_LINE} bytes")));
-        }
-        self.log.write_all_at(lines.concat().as_bytes(), length).map_err(Error::at(self.path))?;
+        let lines = records.iter().map(|record| readable_line(record)).collect::<Result<String>>()?;
+        self.log.write_all_at(lines.as_bytes(), length).map_err(Error::at(self.path))?;
         for record in records {
             chain.apply(record, &mut self.index)?;
         }
@@ -162,6 +159,18 @@ impl Session<'_> {
         *self.index.note() = Checked { stamp: self.stamp()?, chain };
         self.index.save()?;
         self.log.sync_data().map_err(Error::at(self.path))
+    }
+}
+
+/// One line that cannot be read would refuse every later payment, and a seller chooses part of each record.
+fn readable_line(record: &Record) -> Result<String> {
+    let line = record.to_json()? + "\n";
+    if line.len() > LONGEST_LINE {
+        return Err(Error::other(format!("a record is over the limit of {LONGEST_LINE} bytes")));
+    }
+    match serde_json::from_str::<Record>(&line) {
+        Ok(_) => Ok(line),
+        Err(error) => Err(Error::other(format!("a record could not be read back: {error}"))),
     }
 }
 

@@ -163,3 +163,30 @@ fn guards_with_different_policies_share_one_log_and_read_it_back() {
     assert_eq!(fault_in(&records), None);
     assert_eq!(rewrite_log(records).unwrap(), fs::read_to_string(folder.path().join("log")).unwrap());
 }
+
+#[test]
+fn no_payee_that_a_call_names_makes_the_log_unreadable() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("decisions.ndjson");
+    let guard = guard(BudgetPolicy::new(micro(10))).with_recorder(Arc::new(FileRecorder::new(&path)));
+    for payee in ["007.8.9", "1.0.5", "0.1.05"] {
+        let refusal = answer(&guard, &payment(payee, 1));
+        assert_eq!(bad_line(&fs::read_to_string(&path).unwrap(), &[]), None, "{payee}");
+        assert_eq!(refusal, "deny COUNTERPARTY_NOT_ALLOWLISTED", "{payee}");
+    }
+}
+
+#[test]
+fn a_record_that_could_not_be_read_back_is_not_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("decisions.ndjson");
+    let log = Arc::new(FileRecorder::new(&path));
+    history(log.clone());
+    let before = fs::read(&path).unwrap();
+
+    let mut record = records().remove(3);
+    record.pay_to = Some(Address::Hedera(AccountId::new(u64::MAX)).into());
+    let error = block_on(log.record(record.into())).unwrap_err().to_string();
+    assert!(error.contains("could not be read back"), "{error}");
+    assert_eq!(fs::read(&path).unwrap(), before);
+}
