@@ -40,7 +40,7 @@ pub const MAX_MEMO_BYTES: usize = 100;
 pub const VALID_SECONDS: std::ops::RangeInclusive<i64> = 15..=180;
 
 /// How far a valid start is set back, for nodes whose clocks are behind ours.
-const BACKDATE: std::time::Duration = std::time::Duration::from_secs(5);
+pub const BACKDATE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// Every value locked in this crate is whole after each statement, so a poisoned lock is still good.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -5,9 +5,10 @@ use std::future::ready;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
+use http::header::DATE;
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, Timestamp};
 use tab_hedera::proto::{self, Message};
@@ -183,6 +184,9 @@ impl Transport for Localnet {
         let fault = (inner.mirror_hook)(&request.url);
         let until = if let Some(MirrorFault::Stale(lag)) = fault { inner.mirrored - lag } else { inner.mirrored };
         let view = View { state: &inner.ledger.state, until, addresses: &inner.addresses, fault };
-        Box::pin(ready(Ok(view.answer(&request))))
+        let mut response = view.answer(&request);
+        let date = httpdate::fmt_http_date(UNIX_EPOCH + self.clock.now().since(Timestamp::EPOCH));
+        response.headers.extend(date.try_into().ok().map(|date| (DATE, date)));
+        Box::pin(ready(Ok(response)))
     }
 }

@@ -16,4 +16,4 @@ pub mod wire;
 pub use challenge::{Challenge, ChallengeLimits, Unevaluable};
 pub use offer::{Declined, Offer, Payment};
 pub use rail::{Rail, RailError, Resolution, SlowLedger, Ticket};
-pub use transport::{Cut, Request, Response, Transport, TransportError};
+pub use transport::{Cut, Opened, Request, Response, Transport, TransportError};

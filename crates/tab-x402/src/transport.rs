@@ -1,6 +1,7 @@
 //! One HTTP request and its reply, apart from any socket.
 
 use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt};
 use http::{HeaderMap, Method, StatusCode};
 use tab_core::host::BoxFuture;
 use url::Url;
@@ -38,6 +39,25 @@ pub struct Response {
     pub cut: Option<Cut>,
 }
 
+/// A reply whose body is still to come.
+pub struct Opened {
+    /// Its status.
+    pub status: StatusCode,
+    /// Its headers.
+    pub headers: HeaderMap,
+    /// Its body's length, if it says.
+    pub length: Option<u64>,
+    /// Its body, in pieces. Nothing follows an error.
+    pub body: BoxStream<'static, Result<Bytes, Cut>>,
+}
+
+impl From<Response> for Opened {
+    fn from(Response { status, headers, body, cut }: Response) -> Self {
+        let length = Some(body.len() as u64);
+        Self { status, headers, length, body: stream::iter([Ok(body)].into_iter().chain(cut.map(Err))).boxed() }
+    }
+}
+
 /// Why a body is incomplete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cut {
@@ -65,4 +85,9 @@ pub enum TransportError {
 pub trait Transport: Send + Sync {
     /// Sends `request`. It finishes in bounded time.
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>>;
+
+    /// Sends `request`, and leaves the limits of time and size to the caller.
+    fn open(&self, request: Request) -> BoxFuture<'_, Result<Opened, TransportError>> {
+        Box::pin(async { self.send(request).await.map(Opened::from) })
+    }
 }

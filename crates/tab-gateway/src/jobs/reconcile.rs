@@ -78,7 +78,7 @@ impl Gateway {
     /// put any transaction under a spend's id.
     async fn mirror_missed(&self, payment: &Payment) -> Result<bool, Fault> {
         let Some(id) = payment.ticket.id.hedera() else { return Ok(false) };
-        if self.within(self.limits().lookup_timeout, self.parts.nodes.has_succeeded(id)).await != Some(true) {
+        if self.within(self.limits().lookup_timeout, self.parts.nodes.has_succeeded(id)).await != Some(Some(true)) {
             return Ok(false);
         }
         let shown = self.parts.mirror.lookup(id).await?.success;

@@ -20,10 +20,19 @@ pub(super) const POLLERS: usize = 64;
 const QUEUED_POLL: Duration = Duration::from_millis(750);
 
 impl Client {
-    /// Whether a node has a receipt of success under this id. Receipts last three minutes, so `false` proves nothing.
-    pub async fn has_succeeded(&self, id: TransactionId) -> bool {
-        let mut delivery = Delivery { shared: &self.0, id, may_be_out: true, repeat: true, trouble: String::new() };
-        matches!(within(&*self.0.clock, self.0.patience, delivery.watch(None)).await, Some(Some(Ok(_))))
+    /// How long after consensus a node still has a transaction's receipt.
+    pub const RECEIPTS_LAST: Duration = Duration::from_secs(180);
+
+    /// Whether a transaction succeeded under this id, by a node's receipt. `None` means that no node could say.
+    ///
+    /// A node keeps a receipt for [`RECEIPTS_LAST`](Self::RECEIPTS_LAST), and after that says `false` of everything.
+    pub async fn has_succeeded(&self, id: TransactionId) -> Option<bool> {
+        let delivery = Delivery { shared: &self.0, id, may_be_out: true, repeat: true, trouble: String::new() };
+        let receipt = within(&*self.0.clock, self.0.patience, delivery.ask_around(None)).await??;
+        match receipt.map(|receipt| delivery.conclude(&receipt)) {
+            Some(Err(SubmitError::Unknown(_))) => None,
+            outcome => Some(matches!(outcome, Some(Ok(_)))),
+        }
     }
 
     /// Sends what `sign` makes for one of `nodes`, and waits for the outcome of `id`.
@@ -135,17 +144,22 @@ impl Delivery<'_> {
 
     /// Polls for the receipt, at `first` while that node answers. `None` means that no node asked knows the id.
     async fn watch(&mut self, first: Option<AccountId>) -> Option<Result<Receipt, SubmitError>> {
+        self.ask_around(first).await?.map(|receipt| self.conclude(&receipt))
+    }
+
+    /// The verdict of the first node that gives one, starting with `first`. `None` means that none did.
+    async fn ask_around(&self, first: Option<AccountId>) -> Option<Option<proto::Receipt>> {
         let receipt = proto::ReceiptQuery { header: Some(proto::Unread {}), id: Some(self.id.into()) };
         let query = encoded(&proto::Query { receipt: Some(receipt) });
         let mut waited = Duration::ZERO;
         if let Some(node) = first
             && let Some(verdict) = self.watch_at(node, &query, &mut waited).await
         {
-            return verdict.map(|receipt| self.conclude(&receipt));
+            return Some(verdict);
         }
         for node in self.order(&self.shared.accounts) {
             if let Some(verdict) = self.watch_at(node, &query, &mut waited).await {
-                return verdict.map(|receipt| self.conclude(&receipt));
+                return Some(verdict);
             }
         }
         None

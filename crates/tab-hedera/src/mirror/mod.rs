@@ -11,7 +11,7 @@ mod turns;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 pub use origin::Origin;
 pub use pager::Pager;
 pub use queries::{History, Lookup, SignerError};
@@ -105,6 +105,10 @@ impl Mirror {
 
     /// Fetches and reads one reply. A 404 is `None`.
     async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>, MirrorError> {
+        Ok(self.get_with_headers(url).await?.map(|(value, _)| value))
+    }
+
+    async fn get_with_headers<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<(T, HeaderMap)>, MirrorError> {
         let (mut retries, mut pause) = (self.0.options.retries, FIRST_PAUSE);
         loop {
             self.0.turns.take(&*self.0.clock, self.0.options.requests_per_second).await;
@@ -112,7 +116,7 @@ impl Mirror {
                 Ok(reply) if reply.status == StatusCode::NOT_FOUND => return Ok(None),
                 Ok(reply) if reply.cut.is_some() => ("did not finish its reply".to_owned(), true),
                 Ok(reply) if reply.status == StatusCode::OK => match serde_json::from_slice(&reply.body) {
-                    Ok(value) => return Ok(Some(value)),
+                    Ok(value) => return Ok(Some((value, reply.headers))),
                     Err(error) => {
                         (format!("sent an unreadable reply: {}", printable(&excerpt(&error.to_string()))), false)
                     }
@@ -132,6 +136,10 @@ impl Mirror {
     }
 
     async fn get_present<T: DeserializeOwned>(&self, url: &Url) -> Result<T, MirrorError> {
-        self.get(url).await?.ok_or_else(|| self.error(url, "answered 404: check the URL, the network and the id"))
+        self.get(url).await?.ok_or_else(|| self.absent(url))
+    }
+
+    fn absent(&self, url: &Url) -> MirrorError {
+        self.error(url, "answered 404: check the URL, the network and the id")
     }
 }

@@ -1,5 +1,8 @@
 //! The questions that Tab asks a mirror.
 
+use std::time::UNIX_EPOCH;
+
+use http::header::DATE;
 use serde::Deserialize;
 use tab_core::{AccountId, Timestamp, TokenId, TopicId, TransactionId};
 
@@ -63,6 +66,11 @@ pub enum SignerError {
 impl Mirror {
     /// How far the mirror has read: the end of its newest block.
     pub async fn clock(&self) -> Result<Timestamp, MirrorError> {
+        Ok(self.clocks().await?.0)
+    }
+
+    /// The same, with the time of day at the mirror's server, to the second, if its reply is dated.
+    pub async fn clocks(&self) -> Result<(Timestamp, Option<Timestamp>), MirrorError> {
         #[derive(Deserialize)]
         struct Block {
             timestamp: Span,
@@ -72,8 +80,11 @@ impl Mirror {
             to: Timestamp,
         }
         let url = self.url("blocks", "limit=1&order=desc");
-        let page: Page<Block> = self.get_present(&url).await?;
-        page.rows.first().map(|block| block.timestamp.to).ok_or_else(|| self.error(&url, "has no blocks"))
+        let (page, headers): (Page<Block>, _) = self.get_with_headers(&url).await?.ok_or_else(|| self.absent(&url))?;
+        let newest = page.rows.first().ok_or_else(|| self.error(&url, "has no blocks"))?;
+        let date = headers.get(DATE).and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
+        let date = date.and_then(|date| date.duration_since(UNIX_EPOCH).ok());
+        Ok((newest.timestamp.to, date.map(|date| Timestamp::EPOCH + date)))
     }
 
     /// Each consensus node's account and plain-text `host:port`.

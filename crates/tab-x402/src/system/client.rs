@@ -5,13 +5,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tab_core::host::BoxFuture;
 use tab_core::text::with_causes;
 use url::{Host, Url};
 
 use super::{AllowedHost, is_public};
-use crate::{Cut, Request, Response, Transport, TransportError};
+use crate::{Cut, Opened, Request, Response, Transport, TransportError};
 
 /// Where a transport may connect.
 #[derive(Clone, Debug)]
@@ -25,9 +26,9 @@ pub enum Reach {
 /// The limits of an [`HttpTransport`].
 #[derive(Clone, Debug)]
 pub struct HttpOptions {
-    /// The longest that a request may take, from connecting to the body's last byte.
+    /// The longest that [`Transport::send`] may take, from connecting to the body's last byte.
     pub timeout: Duration,
-    /// The most bytes of a body that are kept.
+    /// The most bytes of a body that it keeps.
     pub max_body: usize,
     /// Where it may connect.
     pub reach: Reach,
@@ -44,16 +45,15 @@ impl Default for HttpOptions {
 pub struct HttpTransport {
     open: reqwest::Client,
     guarded: Option<(AddressGuard, reqwest::Client)>,
+    timeout: Duration,
     max_body: usize,
 }
 
 impl HttpTransport {
     /// Builds the client.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
-        let builder = || {
-            let builder = reqwest::Client::builder().timeout(options.timeout);
-            builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never())
-        };
+        let builder =
+            || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
         let build = |builder: reqwest::ClientBuilder| builder.build().map_err(classify);
         let (open, guarded) = match &options.reach {
             Reach::Anywhere => (build(builder())?, None),
@@ -64,7 +64,12 @@ impl HttpTransport {
                 (build(builder().no_proxy())?, Some((guard, client)))
             }
         };
-        Ok(Self { open, guarded, max_body: options.max_body })
+        Ok(Self { open, guarded, timeout: options.timeout, max_body: options.max_body })
+    }
+
+    fn request(&self, request: Request) -> Result<reqwest::RequestBuilder, TransportError> {
+        let Request { method, url, headers, body } = request;
+        Ok(self.client_for(&url)?.request(method, url).headers(headers).body(body))
     }
 
     fn client_for(&self, url: &Url) -> Result<&reqwest::Client, TransportError> {
@@ -87,9 +92,7 @@ impl HttpTransport {
 impl Transport for HttpTransport {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         Box::pin(async move {
-            let Request { method, url, headers, body } = request;
-            let sending = self.client_for(&url)?.request(method, url).headers(headers).body(body);
-            let mut reply = sending.send().await.map_err(classify)?;
+            let mut reply = self.request(request)?.timeout(self.timeout).send().await.map_err(classify)?;
             let mut body = Vec::new();
             let cut = loop {
                 match reply.chunk().await {
@@ -104,6 +107,18 @@ impl Transport for HttpTransport {
             };
             let headers = std::mem::take(reply.headers_mut());
             Ok(Response { status: reply.status(), headers, body: body.into(), cut })
+        })
+    }
+
+    fn open(&self, request: Request) -> BoxFuture<'_, Result<Opened, TransportError>> {
+        Box::pin(async move {
+            let mut reply = self.request(request)?.send().await.map_err(classify)?;
+            let (status, length, headers) =
+                (reply.status(), reply.content_length(), std::mem::take(reply.headers_mut()));
+            let body = stream::try_unfold(reply, |mut reply| async {
+                Ok(reply.chunk().await.map_err(|_| Cut::Interrupted)?.map(|chunk| (chunk, reply)))
+            });
+            Ok(Opened { status, headers, length, body: body.boxed() })
         })
     }
 }
