@@ -108,7 +108,13 @@ pub fn fault_body(error: &Error) -> ApiError {
         Error::Unreachable(_) => "GATEWAY_UNREACHABLE",
         _ => "NO_REPLY",
     };
-    ApiError { error: error.to_string(), code: code.to_owned(), hold_id: None, reasons: Vec::new() }
+    ApiError {
+        error: error.to_string(),
+        code: code.to_owned(),
+        hold_id: None,
+        reasons: Vec::new(),
+        seller_reason: None,
+    }
 }
 
 #[derive(clap::Args)]

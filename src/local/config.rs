@@ -41,6 +41,10 @@ pub(super) async fn prepare(
     };
     table.insert("listen".into(), scene.listen.to_string().into());
     table.insert("mirror_url".into(), network.mirror_url.as_str().into());
+    if let Some(limits) = table.entry("limits").or_insert(Table::new().into()).as_table_mut() {
+        // The local mirror has no replicas to wait for.
+        limits.entry("replica_lag").or_insert("0s".into());
+    }
     if let Some(url) = &scene.evm_rpc {
         let mut evm = table.get("evm").and_then(Value::as_table).cloned().unwrap_or_default();
         evm.insert("rpc_url".into(), url.as_str().into());

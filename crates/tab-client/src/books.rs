@@ -208,6 +208,9 @@ api_types! {
         /// For a repair, what was wrong.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub why: Option<Discrepancy>,
+        /// For a sale, how much less than its price reached the float, as when a token takes a fee.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub short: Option<Usdc>,
     }
 
     /// What a receipt records.

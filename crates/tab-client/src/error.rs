@@ -13,6 +13,9 @@ api_types! {
         /// With `CHALLENGE_UNEVALUABLE`, why each offer was declined.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub reasons: Vec<String>,
+        /// Why the seller turned the payment down, in its own words.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub seller_reason: Option<String>,
     }
 }
 

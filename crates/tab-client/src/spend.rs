@@ -49,6 +49,12 @@ api_types! {
         /// The seller's `Content-Type`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub content_type: Option<String>,
+        /// The seller's headers, by their names in lower case, less cookies and those that describe one connection.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub headers: BTreeMap<String, String>,
+        /// What a seller that was paid, and answered with an error, gave as its reason. It is the seller's text.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub seller_reason: Option<String>,
         /// The seller's body: JSON as JSON, and text as a string.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "internal", schema(value_type = Option<Value>))]
@@ -100,9 +106,10 @@ api_types! {
 
     /// What a spend would cost, and whether it would pass.
     pub struct Quote {
-        /// Whether no rule would fire now.
+        /// Whether the seller named a price or asked for none, and no rule would fire now.
         pub affordable: bool,
-        /// The price: 0 if the seller asks for none, and null if it was not read or is too large to state.
+        /// The price: 0 if the seller asks for none, and null if it answered with an error, was not asked, or asks
+        /// too much to state.
         #[cfg_attr(feature = "internal", schema(required))]
         pub price: Option<Usdc>,
         /// Who would be paid.
@@ -110,6 +117,9 @@ api_types! {
         pub seller: Option<Address>,
         /// What the tab can spend.
         pub available: Usdc,
+        /// The seller's HTTP status, if it answered with anything but a price.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub status: Option<u16>,
         /// The refusal that a spend would get.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub would_refuse: Option<Refused>,

@@ -237,6 +237,11 @@ impl Gateway {
         self.poll(self.limits().receipt_wait, || async { self.publisher.is_idle().then_some(()) }).await;
     }
 
+    /// Hands the jobs to another instance.
+    pub async fn stop(&self) {
+        drop(self.resign().await);
+    }
+
     /// Runs work that moves money to its end, even if the caller hangs up.
     pub(crate) async fn detached<T, F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Result<T, Fault>
     where

@@ -17,8 +17,18 @@ pub struct Limits {
     pub request_bytes: usize,
     /// The most that the large bodies of all requests may take up at once.
     pub all_request_bytes: usize,
+    /// The same, for the requests of one tab.
+    pub tab_request_bytes: usize,
     /// The most that is kept of a seller's or an agent's reply.
     pub reply_bytes: usize,
+    /// The most that all large replies may take up at once, beside one that is being finished.
+    pub all_reply_bytes: usize,
+    /// The same, for the replies to one tab.
+    pub tab_reply_bytes: usize,
+    /// The most that the database keeps of the replies that idempotency keys remember.
+    pub all_stored_bytes: usize,
+    /// The same, for the keys of one tab.
+    pub tab_stored_bytes: usize,
     /// The largest challenge.
     pub challenge_bytes: usize,
     /// The most offers in a challenge.
@@ -43,6 +53,12 @@ pub struct Limits {
     /// How long a seller, an agent or a facilitator may take to answer, body included.
     #[serde(with = "humantime_serde")]
     pub seller_timeout: Duration,
+    /// The longest that a seller's offer can stretch that wait to, for the request that carries its payment.
+    #[serde(with = "humantime_serde")]
+    pub paid_timeout: Duration,
+    /// How far a replica of the mirror can be behind the mirror's newest block.
+    #[serde(with = "humantime_serde")]
+    pub replica_lag: Duration,
     /// How long a spend waits for the mirror to show a new seller's ancestry.
     #[serde(with = "humantime_serde")]
     pub lookup_timeout: Duration,
@@ -70,14 +86,24 @@ pub(crate) fn typed_amount<'de, D: Deserializer<'de>>(value: D) -> Result<Option
     Usdc::parse_typed(&text).map(Some).map_err(D::Error::custom)
 }
 
+impl Limits {
+    /// A verifier gives a repair ten minutes, and the repair waits this long first.
+    pub const LONGEST_REPLICA_LAG: Duration = Duration::from_secs(300);
+}
+
 impl Default for Limits {
     fn default() -> Self {
         let challenge = tab_x402::ChallengeLimits::default();
         Self {
             exposure: None,
             request_bytes: 8 << 20,
-            all_request_bytes: 512 << 20,
+            all_request_bytes: 64 << 20,
+            tab_request_bytes: 32 << 20,
             reply_bytes: 16 << 20,
+            all_reply_bytes: 96 << 20,
+            tab_reply_bytes: 32 << 20,
+            all_stored_bytes: 2 << 30,
+            tab_stored_bytes: 512 << 20,
             challenge_bytes: challenge.bytes,
             challenge_offers: challenge.offers,
             redirects: 5,
@@ -89,11 +115,13 @@ impl Default for Limits {
             mirror_requests_per_second: tab_hedera::MirrorOptions::default().requests_per_second,
             request_timeout: Duration::from_secs(30),
             seller_timeout: Duration::from_secs(60),
+            paid_timeout: Duration::from_secs(300),
+            replica_lag: Self::LONGEST_REPLICA_LAG,
             lookup_timeout: Duration::from_secs(3),
             hold_timeout: Duration::from_secs(15),
             receipt_wait: Duration::from_secs(6),
             outcome_wait: Duration::from_secs(8),
-            shutdown_timeout: Duration::from_secs(150),
+            shutdown_timeout: Duration::from_secs(420),
         }
     }
 }

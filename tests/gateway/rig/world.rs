@@ -63,7 +63,8 @@ impl World {
             stand_in = true
             hubs = ["0.0.1001"]
             allow_hosts = ["127.0.0.1"]
-            limits.mirror_requests_per_second = 0"#,
+            limits.mirror_requests_per_second = 0
+            limits.replica_lag = "0s""#,
         );
         world.configure(settings);
         world

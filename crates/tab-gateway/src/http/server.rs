@@ -63,5 +63,5 @@ async fn run(gateway: Arc<Gateway>, access: Access, listener: TcpListener, mut s
     if gateway.within(gateway.limits().shutdown_timeout, finish).await.is_none() {
         tracing::warn!("requests are still in flight; the ledger will decide their payments");
     }
-    drop(gateway.resign().await);
+    gateway.stop().await;
 }

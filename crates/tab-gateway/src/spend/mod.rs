@@ -251,14 +251,23 @@ impl Gateway {
             price,
             seller,
             available,
+            status: None,
             would_refuse: refusal.map(reply::explained),
         };
         if frozen.is_some() {
             return Ok(quote(None, None, available, frozen));
         }
         self.check_not_paused().await?;
-        let Asked::Priced(_, offer, _) = self.ask(&order).await? else {
-            return Ok(quote(Some(Usdc::ZERO), None, available, None));
+        let offer = match self.ask(&order).await? {
+            Asked::Priced(_, offer, _) => offer,
+            Asked::Free(Response { status, .. }) => {
+                let (affordable, status) = (status.is_success(), Some(status.as_u16()));
+                return Ok(Quote {
+                    affordable,
+                    status,
+                    ..quote(affordable.then_some(Usdc::ZERO), None, available, None)
+                });
+            }
         };
         let (purchase, mut looked_up) = (order.purchase(&offer), None);
         loop {

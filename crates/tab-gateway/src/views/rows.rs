@@ -63,6 +63,7 @@ pub(super) fn entry(StoredMessage { message, seq, at, .. }: StoredMessage) -> Op
         transaction_id,
         attested: None,
         why: None,
+        short: None,
     };
     let money = |kind, cp, amt, tx| blank(kind, Some(cp), Some(amt), Some(tx));
     Some(match message.body {
