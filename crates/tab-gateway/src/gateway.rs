@@ -131,6 +131,13 @@ impl Gateway {
     }
 
     pub(crate) async fn new(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let gateway = Self::standby(parts, settings).await?;
+        gateway.start_ledger_clock().await?;
+        Ok(gateway)
+    }
+
+    /// A gateway that has not heard from the mirror. It answers reads, runs no jobs, and stamps and signs nothing.
+    pub async fn standby(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
         let body_room = settings.limits.all_request_bytes.max(settings.limits.request_bytes);
         let gateway = Arc::new(Self {
             leases: Leases::new(parts.entropy.seed(), parts.clock.now()),
@@ -153,7 +160,6 @@ impl Gateway {
             working: Arc::default(),
         });
         gateway.check_identity().await?;
-        gateway.start_ledger_clock().await?;
         Ok(gateway)
     }
 

@@ -32,7 +32,13 @@ impl LedgerClock {
         *lock(&self.0)
     }
 
+    pub(crate) fn check_started(&self) -> Result<(), Fault> {
+        let sentence = "the mirror node has not answered since the gateway started; nothing is paid or sold until it does";
+        if self.reached() == Timestamp::EPOCH { Err(Code::MirrorUnavailable.because(sentence)) } else { Ok(()) }
+    }
+
     pub(crate) fn check(&self, now: Timestamp) -> Result<(), Fault> {
+        self.check_started()?;
         let ahead = now.since(self.reached());
         if ahead <= MOST_AHEAD {
             return Ok(());

@@ -9,7 +9,7 @@ use tab_core::words::{Binding, Cause, Discrepancy, Outcome, Reason, Rule, Seller
 use tab_core::{AccountId, Address, Bp, Network, ParseError, PaymentId, Timestamp, TransactionId, Usdc};
 use tab_scoring::{Fact, Inputs};
 
-use crate::Topic;
+use crate::{Rules, Topic};
 
 macro_rules! hex_id {
     ($(#[$doc:meta])* $name:ident, $what:literal) => {
@@ -151,6 +151,9 @@ pub struct Credit {
     pub cp: Address,
     /// What reached the float.
     pub amt: Usdc,
+    /// How much less than its price that is, if it is less. A token's custom fee can do this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub short: Option<Usdc>,
     /// Whether the gateway saw the agent deliver.
     pub att: bool,
     /// The request.
@@ -325,4 +328,7 @@ pub struct Register {
     /// How many closed windows of revenue are scored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span: Option<u64>,
+    /// The edition of the rules that the book is folded by from here on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Rules>,
 }

@@ -8,7 +8,7 @@ use tab_core::{AccountId, Address, Timestamp, Usdc};
 use tab_scoring::Standing;
 
 use crate::settlement::{Debt, Period, Settled};
-use crate::{Body, Ceiling, HoldId, Message, Terms};
+use crate::{Body, Ceiling, HoldId, Message, Rules, Terms};
 
 const LEAST_PER_CALL_CAP: Usdc = Usdc::from_micro(50_000);
 const LEAST_WINDOW_CAP: Usdc = Usdc::from_micro(1_000_000);
@@ -132,13 +132,18 @@ impl Book {
             Body::Credit(credit) => {
                 require(credit.amt.is_positive(), Invalid("a credit is above zero"))?;
                 self.post(w, credit.amt, if credit.att { credit.amt } else { Usdc::ZERO })?;
+                self.pay_down(credit.amt);
             }
             Body::Repair(repair) => {
                 require(repair.amt != Usdc::ZERO, Invalid("a repair is not zero"))?;
                 self.post(w, repair.amt, if repair.hold.is_some() { -repair.amt } else { Usdc::ZERO })?;
+                let returned = repair.amt.max(Usdc::ZERO);
                 if repair.hold.is_some() {
-                    self.period.refunds = self.period.refunds.saturating_add(repair.amt.max(Usdc::ZERO));
+                    self.period.refunds = self.period.refunds.saturating_add(returned);
                 }
+                // A debit that is reversed brings no money in. A payout that failed is money that came in before.
+                let is_repayment = repair.hold.is_none() || self.terms.rules == Rules::First;
+                self.pay_down(if is_repayment { returned } else { Usdc::ZERO });
             }
             Body::Settlement(settlement) => self.settle(settlement, ts)?,
             Body::Ceiling(ceiling) => {
@@ -153,6 +158,8 @@ impl Book {
                 require(same_window, Invalid("a tab's window keeps its length"))?;
                 let same_span = self.last_i == 0 || register.span.is_none_or(|span| span == self.terms.span);
                 require(same_span, Invalid("a tab's span keeps its length"))?;
+                let goes_back = register.rules.is_some_and(|rules| rules < self.terms.rules);
+                require(!goes_back, Invalid("a tab never goes back to earlier rules"))?;
                 let old = self.terms.allowance;
                 self.terms.amend(register, w)?;
                 self.change_allowance(old, ts);

@@ -24,4 +24,4 @@ pub use merge::{Fork, Merge};
 pub use message::{MAX_MESSAGE_BYTES, Message, MessageError, Topic, Topics};
 pub use review::{FlowLog, Weights};
 pub use rules::{Purchase, Refusal};
-pub use terms::{DEFAULT_GRACE, DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Terms};
+pub use terms::{DEFAULT_GRACE, DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Rules, Terms};

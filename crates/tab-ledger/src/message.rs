@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde::de::Error;
 use serde::{Deserialize, Serialize};
 use tab_core::{AccountId, Timestamp, TokenId};
 
@@ -9,7 +10,6 @@ use crate::Body;
 
 /// A longer message would be split into chunks by the network.
 pub const MAX_MESSAGE_BYTES: usize = 1024;
-const VERSION: u8 = 1;
 
 /// One entry of a tab's book.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,17 +37,27 @@ pub enum MessageError {
     #[error("the message is {0} bytes, over the limit of {MAX_MESSAGE_BYTES}")]
     TooLarge(usize),
     /// It is from a later format.
-    #[error("the message is of version {0}, and this program reads version {VERSION}; upgrade it")]
+    #[error("the message is of a format, in version {0}, that is later than this program; upgrade it")]
     Version(u64),
     /// It is not the JSON that it should be.
     #[error("the message is malformed: {0}")]
     Malformed(#[from] serde_json::Error),
 }
 
+impl Body {
+    /// Version 2 stops a reader of version 1 at what it would misjudge. Every other message stays at 1.
+    const fn version(&self) -> u8 {
+        match self {
+            Self::Register(register) if register.rules.is_some() => 2,
+            _ => 1,
+        }
+    }
+}
+
 impl Message {
-    /// A message of the current version.
+    /// A message of the lowest version that can carry its body.
     pub fn new(tab: AccountId, tok: TokenId, i: u64, ts: Timestamp, w: u64, body: Body) -> Self {
-        Self { v: VERSION, body, tab, w, tok, ts, i }
+        Self { v: body.version(), body, tab, w, tok, ts, i }
     }
 
     /// The bytes to publish.
@@ -67,10 +77,11 @@ impl Message {
             return Err(MessageError::TooLarge(bytes.len()));
         }
         match serde_json::from_slice::<Self>(bytes) {
-            Ok(message) if message.v == VERSION => Ok(message),
+            Ok(message) if message.v == message.body.version() => Ok(message),
+            Ok(Self { v: 1, .. }) => Err(serde_json::Error::custom("`rules` needs version 2").into()),
             Ok(message) => Err(MessageError::Version(message.v.into())),
             Err(error) => match serde_json::from_slice(bytes) {
-                Ok(Versioned { v }) if v != u64::from(VERSION) => Err(MessageError::Version(v)),
+                Ok(Versioned { v }) if v != 1 => Err(MessageError::Version(v)),
                 _ => Err(error.into()),
             },
         }

@@ -6,7 +6,7 @@ use tab_core::{Bp, Timestamp, Usdc};
 use tab_scoring::{Standing, model};
 
 use crate::book::add;
-use crate::{Book, BookError, Settlement};
+use crate::{Book, BookError, Rules, Settlement};
 
 /// What has been booked since the last settlement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,11 +48,14 @@ impl Book {
         if self.covered_until.is_none() {
             self.activity = self.activity.saturating_add(activity).max(Usdc::ZERO);
         }
-        if amount.is_positive() {
-            let paid_down = |debt: Debt| Debt { remaining: debt.remaining.saturating_sub(amount), ..debt };
-            self.debt = self.debt.map(paid_down).filter(|debt| debt.remaining.is_positive());
-        }
         Ok(())
+    }
+
+    /// Takes a repayment off the sum that was carried, which is never more than the tab owes.
+    pub(crate) fn pay_down(&mut self, repaid: Usdc) {
+        let owed = self.outstanding();
+        let paid_down = |debt: Debt| Debt { remaining: debt.remaining.saturating_sub(repaid).min(owed), ..debt };
+        self.debt = self.debt.map(paid_down).filter(|debt| debt.remaining.is_positive());
     }
 
     /// When the sum that was carried falls due, unless it is paid down or already missed.
@@ -68,11 +71,25 @@ impl Book {
         Some(self.settled.map_or(due, |last| due.max(after(self.terms().window(last.at)))))
     }
 
-    /// The settlement that is due at `now`, with the whole payout and no transaction yet.
+    /// From when a surplus that no coming settlement would pay can have one of its own, under the second rules.
     ///
-    /// A house that cannot pay publishes it with `paid` 0.
+    /// A lower `keep` leaves such a surplus, and so does a payout that was withheld. No hold waits for it.
+    pub fn next_payout(&self) -> Option<Timestamp> {
+        let is_stranded = self.period.count == 0 && self.payout_of(self.balance).is_positive();
+        let last = self.settled.filter(|_| is_stranded)?;
+        Some(self.terms().start_of(self.terms().window(last.at).saturating_add(1)))
+    }
+
+    fn payout_of(&self, balance: Usdc) -> Usdc {
+        Some(balance.saturating_sub(self.terms().keep)).filter(|surplus| *surplus >= model::LEAST_PAYOUT).unwrap_or_default()
+    }
+
+    /// The settlement that can be published at `now`, with the whole payout and no transaction yet.
+    ///
+    /// A house that cannot pay publishes one that is due with `paid` 0.
     pub fn settlement(&self, now: Timestamp) -> Result<Option<Settlement>, BookError> {
-        if self.next_settlement().is_none_or(|due| now < due) {
+        let payout = self.next_payout().filter(|_| self.terms().rules >= Rules::Second);
+        if self.next_settlement().or(payout).is_none_or(|due| now < due) {
             return Ok(None);
         }
         let Period { credits, debits, count, .. } = self.period;
@@ -86,7 +103,6 @@ impl Book {
         } else {
             Outcome::Carried
         };
-        let surplus = balance.saturating_sub(self.terms().keep);
         Ok(Some(Settlement {
             credits,
             debits,
@@ -94,7 +110,7 @@ impl Book {
             net: add(add(credits, debits)?, interest)?,
             n: count,
             absorbed,
-            paid: if surplus >= model::LEAST_PAYOUT { surplus } else { Usdc::ZERO },
+            paid: self.payout_of(balance),
             tx: None,
             outcome,
             ramp_from: self.standing.ramp,

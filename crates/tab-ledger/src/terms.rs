@@ -16,6 +16,37 @@ pub const DEFAULT_SPAN: u64 = 288;
 /// How many windows a debt may stand, unless the operator sets another number.
 pub const DEFAULT_GRACE: u64 = 288;
 
+/// An edition of the rules. A book keeps the first until a `register` names another, so old books fold as they did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u8", into = "u8")]
+pub enum Rules {
+    /// Whatever raises the balance pays a debt down.
+    #[default]
+    First = 1,
+    /// Only money that came in pays a debt down, and a surplus can be settled with no new receipt.
+    Second = 2,
+}
+
+impl Rules {
+    /// The edition that the gateway writes.
+    pub const LATEST: Self = Self::Second;
+}
+
+impl TryFrom<u8> for Rules {
+    type Error = String;
+
+    fn try_from(number: u8) -> Result<Self, String> {
+        let known = [Self::First, Self::Second].into_iter().find(|rules| u8::from(*rules) == number);
+        known.ok_or_else(|| format!("there are no rules {number}"))
+    }
+}
+
+impl From<Rules> for u8 {
+    fn from(rules: Rules) -> Self {
+        rules as Self
+    }
+}
+
 /// The terms in force. See [`Register`] for each one's meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each field is documented once, on Register")]
@@ -35,6 +66,8 @@ pub struct Terms {
     pub floats: BTreeMap<Network, Address>,
     pub win: u64,
     pub span: u64,
+    #[serde(default)]
+    pub rules: Rules,
 }
 
 impl Default for Terms {
@@ -55,6 +88,7 @@ impl Default for Terms {
             floats: BTreeMap::new(),
             win: DEFAULT_WINDOW_SECONDS,
             span: DEFAULT_SPAN,
+            rules: Rules::First,
         }
     }
 }
@@ -80,6 +114,7 @@ impl Terms {
         self.floats.extend(&register.floats);
         self.win = register.win.unwrap_or(self.win);
         self.span = register.span.unwrap_or(self.span);
+        self.rules = register.rules.unwrap_or(self.rules);
         Ok(())
     }
 

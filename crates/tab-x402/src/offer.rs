@@ -48,7 +48,7 @@ pub struct Offer {
     network: Network,
     payee: Address,
     price: Units,
-    life: Duration,
+    patience: Duration,
     extra: Value,
 }
 
@@ -106,8 +106,8 @@ impl Offer {
         } else {
             fields.pay_to.parse().map(Address::Evm)
         };
-        let life = match fields.max_timeout_seconds {
-            Some(raw) => whole_number("maxTimeoutSeconds", raw)?.to_string().parse().unwrap_or(LONGEST_LIFE),
+        let seconds = match fields.max_timeout_seconds {
+            Some(raw) => whole_number("maxTimeoutSeconds", raw)?.to_string().parse().unwrap_or(u64::MAX),
             None => DEFAULT_LIFE,
         };
         Ok(Self {
@@ -117,7 +117,7 @@ impl Offer {
             network,
             payee: payee.map_err(|error| unreadable(&format_args!("payTo {error}")))?,
             price,
-            life: Duration::from_secs(life.clamp(SHORTEST_LIFE, LONGEST_LIFE)),
+            patience: Duration::from_secs(seconds),
             extra: fields.extra,
         })
     }
@@ -149,7 +149,12 @@ impl Offer {
 
     /// How long a payment stays valid: the seller's `maxTimeoutSeconds`, clamped to 15–120 s.
     pub fn life(&self) -> Duration {
-        self.life
+        Duration::from_secs(self.patience.as_secs().clamp(SHORTEST_LIFE, LONGEST_LIFE))
+    }
+
+    /// How long the seller says that it may take to answer: its `maxTimeoutSeconds`, with no limit.
+    pub fn patience(&self) -> Duration {
+        self.patience
     }
 
     /// A field of `extra`, unless it is absent or null.

@@ -11,7 +11,7 @@ use tab_client::Tab;
 use tab_core::words::Cause;
 use tab_core::{AccountId, Usdc};
 use tab_hedera::{NewAccount, PublicKey};
-use tab_ledger::{Body, Register, Terms};
+use tab_ledger::{Body, Register, Rules, Terms};
 use tab_scoring::model::{ROOT_HOPS, STARTER_FLOOR};
 use tab_scoring::{Fact, Graph};
 pub use terms::{Identity, TermsChange};
@@ -126,6 +126,7 @@ impl Gateway {
             root,
             ceil: first.ceil.or(Some(starter)),
             granted: Some(first.ceil.is_some()),
+            rules: Some(Rules::LATEST),
             ..self.with_house_terms(first)
         };
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tab_core::{Address, Timestamp};
-use tab_ledger::{Body, Book, Message, Refused};
+use tab_ledger::{Body, Book, Message, Refused, Register, Rules};
 use tab_scoring::{Fact, Graph};
 
 use super::snapshot::{Refusals, Secrets};
@@ -66,6 +66,19 @@ impl Draft<'_> {
 
     /// Books a new message, to be published once the draft is stored. Returns its `i`.
     pub(crate) fn emit(&mut self, body: Body) -> Result<u64, Fault> {
+        self.adopt_rules()?;
+        self.stamp(body)
+    }
+
+    /// Moves a book that an earlier release began to today's rules.
+    pub(crate) fn adopt_rules(&mut self) -> Result<(), Fault> {
+        if self.exists() && self.book().terms().rules < Rules::LATEST {
+            self.stamp(Body::Register(Register { rules: Some(Rules::LATEST), ..Register::default() }.into()))?;
+        }
+        Ok(())
+    }
+
+    fn stamp(&mut self, body: Body) -> Result<u64, Fault> {
         self.gateway.ledger_clock.check(self.now)?;
         self.house.admit(&body, self.state.snapshot.exposure(), self.gateway.limits().exposure)?;
         let i = self.book().last_i() + 1;

@@ -127,7 +127,7 @@ impl Draft<'_> {
         };
         match (state, received) {
             (Open | Lapsed, Some((cp, amt))) => {
-                self.emit(Body::Credit(Credit { cp, amt, att: delivered, req, tx: id })).map(drop)
+                self.emit(Body::Credit(Credit { cp, amt, short: None, att: delivered, req, tx: id })).map(drop)
             }
             (Open, None) => self.advance(key, Lapsed, None),
             _ => Ok(()),
@@ -151,6 +151,6 @@ impl Draft<'_> {
             return Ok(());
         }
         let req = self.snapshot().secrets.request_hash(RequestHash::default(), at);
-        self.emit(Body::Credit(Credit { cp, amt, att: false, req, tx: id })).map(drop)
+        self.emit(Body::Credit(Credit { cp, amt, short: None, att: false, req, tx: id })).map(drop)
     }
 }

@@ -109,6 +109,7 @@ impl Gateway {
     }
 
     async fn answer_buyer(self: &Arc<Self>, tab: AccountId, path: String, request: Request) -> Result<Response, Fault> {
+        self.ledger_clock.check_started()?;
         let _admitted = self.sales.admit(tab, self.limits(), self.now())?;
         let query = request.url.query().map(str::to_owned);
         let ((amount, agent), secret) = self

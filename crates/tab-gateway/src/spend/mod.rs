@@ -128,6 +128,7 @@ impl Gateway {
     }
 
     async fn ask(self: &Arc<Self>, order: &Order) -> Result<Asked, Fault> {
+        self.ledger_clock.check_started()?;
         let limits = self.limits();
         let asking = exchange::ask(&*self.parts.sellers, order.request.clone(), limits.redirects);
         let timed_out = || Err(TransportError::NoReply(format!("no answer in {:?}", limits.seller_timeout)));

@@ -77,7 +77,7 @@ impl Tab {
 
     fn credit(&mut self, payer: u64, amount: &str, att: bool) {
         let (cp, amt) = (AccountId::new(payer).into(), usdc(amount));
-        self.publish(Body::Credit(Credit { cp, amt, att, req: RequestHash::default(), tx: TX }));
+        self.publish(Body::Credit(Credit { cp, amt, short: None, att, req: RequestHash::default(), tx: TX }));
     }
 
     fn score(&mut self) -> Score {
@@ -113,7 +113,7 @@ fn running_totals_equal_a_fresh_sum_of_the_span() {
     let (mut log, mut recorded) = (FlowLog::default(), Vec::new());
     for (step, w) in (0..300).map(|step| (step, step / 7 + step / 100 * 9)) {
         let (cp, amt) = (AccountId::new(step % 5).into(), Usdc::from_micro(step as i64 + 1));
-        let credit = Body::Credit(Credit { cp, amt, att: step % 3 == 0, req: RequestHash::default(), tx: TX });
+        let credit = Body::Credit(Credit { cp, amt, short: None, att: step % 3 == 0, req: RequestHash::default(), tx: TX });
         recorded.push((w, credit.flow().unwrap()));
         log.record(&Message::new(TAB, TokenId::new(1), step + 1, Timestamp::EPOCH, w, credit));
 

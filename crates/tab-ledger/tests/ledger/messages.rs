@@ -77,3 +77,13 @@ proptest! {
         prop_assert_eq!(tab.book.balance().micro(), accounted);
     }
 }
+
+#[test]
+fn only_a_register_with_rules_is_of_version_2() {
+    let rules = Register { rules: Some(Rules::Second), ..Register::default() };
+    let json = Tab::open(Register::default()).message(Body::Register(rules.into())).encode().unwrap();
+    assert!(json.starts_with(r#"{"v":2,"t":"register","rules":2,"#), "{json}");
+    let error = |from, to| Message::decode(json.replace(from, to).as_bytes()).unwrap_err();
+    assert!(matches!(error(r#""v":2"#, r#""v":1"#), MessageError::Malformed(_)));
+    assert!(matches!(error(r#""rules":2"#, r#""rules":3"#), MessageError::Version(2)));
+}

@@ -132,3 +132,54 @@ fn a_weight_is_published_when_its_reasons_change() {
     tab.close(1);
     assert_eq!(weights.changes(&tab.score()).iter().map(|weight| weight.bp).collect::<Vec<_>>(), [Bp(8000)]);
 }
+
+fn under(rules: Rules, terms: Register) -> Tab {
+    Tab::open(Register { rules: Some(rules), ..terms })
+}
+
+fn reverse(tab: &mut Tab, amount: &str) {
+    let (why, hold) = (Discrepancy::MissingTransfer, Some(HoldId::default()));
+    tab.publish(Body::Repair(Repair { cp: SELLER, amt: usdc(amount), tx: TX, why, hold }));
+}
+
+#[test]
+fn a_reversed_debit_repays_a_debt_only_under_the_first_rules() {
+    for (rules, expected) in [(Rules::First, Carried), (Rules::Second, Missed)] {
+        let mut tab = under(rules, Register { grace: Some(2), ..Register::default() });
+        tab.spend("0.05");
+        tab.close(1);
+        tab.spend("0.05");
+        reverse(&mut tab, "0.05");
+        assert_eq!(tab.close(2).unwrap().outcome, expected);
+    }
+}
+
+#[test]
+fn a_debt_whose_own_debit_is_reversed_falls_due_no_more() {
+    let mut tab = under(Rules::Second, Register { grace: Some(2), ..Register::default() });
+    tab.spend("0.05");
+    tab.close(1);
+    reverse(&mut tab, "0.05");
+    tab.spend("0.05");
+    assert_eq!(tab.close(2).unwrap().outcome, Carried);
+}
+
+#[test]
+fn a_lower_keep_frees_its_surplus_only_under_the_second_rules() {
+    for (rules, expected) in [(Rules::First, None), (Rules::Second, Some(usdc("10")))] {
+        let mut tab = under(rules, Register { keep: Some(usdc("50")), ..Register::default() });
+        tab.credit(5000, "10", false);
+        assert_eq!(tab.close(1).unwrap().paid, Usdc::ZERO);
+        tab.register(Register { keep: Some(Usdc::ZERO), ..Register::default() });
+        assert_eq!((tab.book.next_settlement(), tab.close(0)), (None, None), "one settlement in a window");
+        assert_eq!(tab.close(1).map(|settlement| settlement.paid), expected);
+        assert_eq!(tab.close(1), None);
+    }
+}
+
+#[test]
+fn a_book_never_goes_back_to_earlier_rules() {
+    let mut tab = under(Rules::Second, Register::default());
+    let back = tab.message(Body::Register(Register { rules: Some(Rules::First), ..Register::default() }.into()));
+    assert!(matches!(tab.book.apply(&back), Err(BookError::Invalid(_))));
+}

@@ -236,6 +236,7 @@ impl Gateway {
 
     pub fn credit(&mut self, payer: AccountId, amount: &str, att: bool, tx: PaymentId) {
         self.publish(Body::Credit(Credit {
+            short: None,
             cp: payer.into(),
             amt: usdc(amount),
             att,
