@@ -15,7 +15,7 @@ use tab_hedera::{MAX_TRANSACTION_BYTES, PublicKey};
 use crate::ledger::{Ledger, Parsed, Taken};
 
 const VERSION: u32 = 1;
-const LONGEST_ENTRY: usize = MAX_TRANSACTION_BYTES + 32;
+const LONGEST_ENTRY: usize = MAX_TRANSACTION_BYTES + 64;
 
 /// Why a ledger cannot be opened.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +43,8 @@ struct Entry {
     throttled: bool,
     #[prost(bytes = "bytes", tag = "3")]
     transaction: Bytes,
+    #[prost(int64, tag = "4")]
+    usdc_fee: i64,
 }
 
 pub(crate) struct Journal {
@@ -79,9 +81,9 @@ impl Journal {
 
         let mut ledger = Ledger::new(Timestamp::from_nanos(header.genesis), faucet);
         while let Some(entry) = frame(&mut rest) {
-            let Entry { due, throttled, transaction } = Entry::decode(entry)?;
+            let Entry { due, throttled, transaction, usdc_fee } = Entry::decode(entry)?;
             let transaction = Parsed::decode(transaction).map_err(|status| format!("an entry is damaged: {status}"))?;
-            ledger.take(Taken { transaction, due: Timestamp::from_nanos(due), throttled });
+            ledger.take(Taken { transaction, due: Timestamp::from_nanos(due), throttled, usdc_fee });
         }
         // What is left is a write that was cut short, which no node answered for.
         let length = (size - rest.len()) as u64;
@@ -93,7 +95,8 @@ impl Journal {
     }
 
     pub(crate) fn append(&mut self, taken: &Taken, transaction: Bytes) -> std::io::Result<()> {
-        let entry = Entry { due: taken.due.as_nanos(), throttled: taken.throttled, transaction };
+        let entry =
+            Entry { due: taken.due.as_nanos(), throttled: taken.throttled, transaction, usdc_fee: taken.usdc_fee };
         let entry = entry.encode_length_delimited_to_vec();
         self.file.write_all(&entry).inspect_err(|_| drop(self.file.set_len(self.length)))?;
         self.length += entry.len() as u64;

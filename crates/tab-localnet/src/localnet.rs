@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use bytes::Bytes;
 use http::header::DATE;
 use tab_core::host::{BoxFuture, Clock};
-use tab_core::{AccountId, Timestamp};
+use tab_core::{AccountId, Timestamp, Usdc};
 use tab_hedera::proto::{self, Message};
 use tab_hedera::{Method, NodeError, Nodes, PublicKey, Status};
 use tab_x402::{Request, Response, Transport, TransportError};
@@ -43,6 +43,7 @@ struct Inner {
     ledger: Ledger,
     journal: Option<Journal>,
     pace: Pace,
+    usdc_fee: Usdc,
     /// How far the mirror has read. It never goes back, even if the lag grows.
     mirrored: Timestamp,
     addresses: BTreeMap<AccountId, SocketAddr>,
@@ -69,6 +70,7 @@ impl Localnet {
             ledger,
             journal,
             pace: Pace::default(),
+            usdc_fee: Usdc::ZERO,
             addresses: BTreeMap::new(),
             node_hook: Box::new(|_| None),
             mirror_hook: Box::new(|_| None),
@@ -79,6 +81,12 @@ impl Localnet {
     /// Sets the pace from now on.
     pub fn set_pace(&self, pace: Pace) {
         self.current().pace = pace;
+    }
+
+    /// Gives USDC a custom fee from now on: the payee of a transfer gets this much less, and the faucet collects it.
+    /// Transfers from and to the faucet are exempt.
+    pub fn set_usdc_fee(&self, fee: Usdc) {
+        self.current().usdc_fee = fee;
     }
 
     /// Lets `hook` see each well-formed request to a node, and choose its fault. It must not call this network.
@@ -130,14 +138,15 @@ impl Inner {
             Err(status) => return Ok(Err(status)),
         };
         let fault = (self.node_hook)(&NodeCall { node, method, id: transaction.id, data: Some(&transaction.data) });
-        self.through(fault, |Self { ledger, journal, pace, .. }| {
+        self.through(fault, |Self { ledger, journal, pace, usdc_fee, .. }| {
             ledger.precheck(node, method, &transaction)?;
             let due = match fault {
                 Some(NodeFault::Forgotten) => return Ok(()),
                 Some(NodeFault::Late(extra)) => ledger.due_after(pace.consensus + extra),
                 _ => ledger.due_after(pace.consensus),
             };
-            let taken = Taken { transaction, due, throttled: fault == Some(NodeFault::Throttled) };
+            let throttled = fault == Some(NodeFault::Throttled);
+            let taken = Taken { transaction, due, throttled, usdc_fee: usdc_fee.micro() };
             if let Some(journal) = journal {
                 journal.append(&taken, request).map_err(|_| Status::PLATFORM_TRANSACTION_NOT_CREATED)?;
             }

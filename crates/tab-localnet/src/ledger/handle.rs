@@ -13,13 +13,13 @@ const USDC_DECIMALS: u32 = 6;
 
 impl State {
     /// The fee is charged whether or not the transaction succeeds.
-    pub(super) fn handle(&mut self, transaction: Parsed, consensus: Timestamp, throttled: bool) {
+    pub(super) fn handle(&mut self, transaction: Parsed, consensus: Timestamp, throttled: bool, usdc_fee: i64) {
         let payer = self.accounts.get(&transaction.id.payer);
         let fee = transaction.fee().min(payer.map_or(0, |payer| payer.tinybars));
         let payer_key = payer.and_then(|payer| payer.key);
         let outcome = Handling { state: self, transaction: &transaction, consensus, fee, payer_key }.run(throttled);
         let (status, effects) = match outcome {
-            Ok(effects) => (Status::SUCCESS, effects),
+            Ok(effects) => (Status::SUCCESS, effects.less_usdc_fee(usdc_fee)),
             Err(status) => (status, Effects::default()),
         };
         let Parsed { id, node, valid_for, max_fee, memo, data, hash, .. } = transaction;

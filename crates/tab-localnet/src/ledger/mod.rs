@@ -21,6 +21,8 @@ pub(crate) struct Taken {
     pub(crate) transaction: Parsed,
     pub(crate) due: Timestamp,
     pub(crate) throttled: bool,
+    /// What USDC takes from each payee, in millionths.
+    pub(crate) usdc_fee: i64,
 }
 
 pub(crate) struct Ledger {
@@ -47,7 +49,7 @@ impl Ledger {
     /// Handles all that is due by `now`.
     pub(crate) fn advance(&mut self, now: Timestamp) {
         while let Some(next) = self.queue.first_entry().filter(|next| next.key().0 <= now.max(self.now)) {
-            let Taken { transaction, due, throttled } = next.remove();
+            let Taken { transaction, due, throttled, usdc_fee } = next.remove();
             if let Some(holders) = self.holders.get_mut(&transaction.id) {
                 holders.retain(|node| *node != transaction.node);
                 if holders.is_empty() {
@@ -55,7 +57,7 @@ impl Ledger {
                 }
             }
             let consensus = self.state.records.last().map_or(due, |last| due.max(last.consensus + TICK));
-            self.state.handle(transaction, consensus, throttled);
+            self.state.handle(transaction, consensus, throttled, usdc_fee);
             self.now = self.now.max(consensus);
         }
         self.now = self.now.max(now);

@@ -62,6 +62,22 @@ pub(crate) struct Effects {
     pub(crate) usdc: Vec<(AccountId, i64)>,
 }
 
+impl Effects {
+    /// A fractional fee: it comes out of what each payee gets. The faucet collects it, and what it sends is exempt.
+    pub(super) fn less_usdc_fee(mut self, fee: i64) -> Self {
+        if self.usdc.iter().any(|(account, _)| *account == FAUCET) {
+            return self;
+        }
+        let mut collected = 0;
+        for (_, amount) in self.usdc.iter_mut().filter(|(_, amount)| *amount > 0) {
+            let taken = fee.clamp(0, *amount);
+            (*amount, collected) = (*amount - taken, collected + taken);
+        }
+        self.usdc.extend((collected > 0).then_some((FAUCET, collected)));
+        self
+    }
+}
+
 pub(crate) struct Record {
     pub(crate) id: TransactionId,
     pub(crate) consensus: Timestamp,

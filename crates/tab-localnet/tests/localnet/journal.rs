@@ -2,6 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use tab_core::Usdc;
 use tab_hedera::{KeyKind, PrivateKey, Status};
 use tab_localnet::{Localnet, NODES, NodeFault, Pace, Stage, Teller};
 
@@ -49,6 +50,17 @@ fn a_restart_shows_the_same_ledger_and_finishes_what_was_under_way() {
     assert_eq!(scene.offer(NODES[0], &under_way, &[&scene.alice]), Status::DUPLICATE_TRANSACTION);
     scene.stage.wait(3 * SECOND);
     assert_eq!(scene.balance(&scene.bob), 7);
+}
+
+#[test]
+fn a_custom_fee_leaves_the_payee_short_and_a_restart_agrees() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let scene = begin(file.path());
+    scene.teller.net().set_usdc_fee(Usdc::from_micro(3));
+    assert_eq!(scene.outcome(&scene.to_bob(10), &[&scene.alice]), Status::SUCCESS);
+    assert_eq!([scene.balance(&scene.alice), scene.balance(&scene.bob)], [90, 7]);
+    let scene = restart(scene, file.path(), |_| {});
+    assert_eq!([scene.balance(&scene.alice), scene.balance(&scene.bob)], [90, 7]);
 }
 
 #[test]
