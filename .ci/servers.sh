@@ -3,6 +3,8 @@
 #
 #   TAB_TEST_POSTGRES      postgres://… of a superuser, so that a test can make a database for itself
 #   TAB_TEST_POSTGRES_CA   the certificate that the server's TLS, which is optional, chains to
+#   TAB_TEST_POSTGRES_CERT and TAB_TEST_POSTGRES_KEY
+#                          the client certificate of the role `certified`, which has no other way to log in
 #   TAB_TEST_REDIS         redis://…
 #
 # It sets the EXIT trap. A script that needs its own calls `stop_servers` from it.
@@ -41,14 +43,19 @@ prepare_postgres() {
   as_postgres "$postgres_bin/initdb" -D data -U tab --pwfile password --auth scram-sha-256 -E UTF8 --no-locale --no-sync &&
     as_postgres "${certificate[@]}" -subj /CN=test-ca -keyout ca.key -out ca.crt 2>&1 &&
     as_postgres "${certificate[@]}" -subj /CN=test-server -CA ca.crt -CAkey ca.key \
-      -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt 2>&1
+      -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt 2>&1 &&
+    as_postgres "${certificate[@]}" -subj /CN=certified -CA ca.crt -CAkey ca.key \
+      -addext basicConstraints=CA:FALSE -keyout client.key -out client.crt 2>&1 &&
+    as_postgres sed -i -e '1i hostssl all certified all cert' -e '1i host all certified all reject' data/pg_hba.conf &&
+    as_postgres "$postgres_bin/postgres" --single -D data postgres <<<'CREATE ROLE certified LOGIN' 2>&1
 }
 
 start_postgres() {
-  local options="-h 127.0.0.1 -p $1 -k '' -c max_connections=300 -c ssl=on"
+  local options="-h 127.0.0.1 -p $1 -k '' -c max_connections=300 -c ssl=on -c ssl_ca_file=../ca.crt"
   as_postgres "$postgres_bin/pg_ctl" start -D data -l log -o "$options" >/dev/null 2>&1 || return
   export TAB_TEST_POSTGRES="postgres://tab:$servers_password@127.0.0.1:$1/postgres"
   export TAB_TEST_POSTGRES_CA="$servers/postgres/ca.crt"
+  export TAB_TEST_POSTGRES_CERT="$servers/postgres/client.crt" TAB_TEST_POSTGRES_KEY="$servers/postgres/client.key"
 }
 
 start_redis() {

@@ -15,6 +15,7 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
 use crate::Error;
+use crate::identity::Identity;
 
 /// A server, a database on it, and how to log in. No part of its URL is ever printed.
 ///
@@ -23,7 +24,8 @@ use crate::Error;
 pub struct Server {
     pub(crate) config: Config,
     /// The certificates to trust in place of the system's.
-    pub root_certificates: Option<PathBuf>,
+    root_certificates: Option<PathBuf>,
+    identity: Option<Identity>,
 }
 
 impl fmt::Debug for Server {
@@ -58,14 +60,19 @@ impl FromStr for Server {
 
         let (place, query) = place.split_once('?').unwrap_or((place, ""));
         let (mut mode, mut root_certificates, mut others) = (None, None, Vec::new());
+        let (mut certificate, mut key) = (None, None);
+        let file = |path| Some(PathBuf::from(percent_decode_str(path).decode_utf8_lossy().as_ref()));
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=') {
                 Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
                 Some(("sslmode", "require" | "verify-ca" | "verify-full")) => mode = Some(SslMode::Require),
                 Some(("sslmode", "prefer")) | Some(("sslrootcert", "system")) => {}
                 Some(("sslmode", _)) => return Err(invalid("sslmode is disable or verify-full")),
-                Some(("sslrootcert", path)) => {
-                    root_certificates = Some(percent_decode_str(path).decode_utf8_lossy().as_ref().into());
+                Some(("sslrootcert", path)) => root_certificates = file(path),
+                Some(("sslcert", path)) => certificate = file(path),
+                Some(("sslkey", path)) => key = file(path),
+                Some(("sslpassword", _)) => {
+                    return Err(invalid("sslkey must not be encrypted, so leave out sslpassword"));
                 }
                 _ => others.push(pair),
             }
@@ -75,9 +82,17 @@ impl FromStr for Server {
         if config.get_hosts().is_empty() {
             return Err(invalid("it names no host"));
         }
-        let plain = is_local(&config) && root_certificates.is_none();
+        let identity = match (certificate, key) {
+            (None, None) => None,
+            _ if mode == Some(SslMode::Disable) => {
+                return Err(invalid("sslcert needs TLS, which sslmode=disable turns off"));
+            }
+            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            _ => return Err(invalid("give both sslcert and sslkey")),
+        };
+        let plain = is_local(&config) && root_certificates.is_none() && identity.is_none();
         config.ssl_mode(mode.unwrap_or(if plain { SslMode::Disable } else { SslMode::Require }));
-        Ok(Self { config, root_certificates })
+        Ok(Self { config, root_certificates, identity })
     }
 }
 
@@ -85,6 +100,12 @@ impl Server {
     /// Logs in with this password, in place of the URL's.
     pub fn set_password(&mut self, password: &str) {
         self.config.password(password);
+    }
+
+    /// The files that its URL names, for a caller that knows what their paths are relative to.
+    pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let identity = self.identity.iter_mut().flat_map(|Identity { certificate, key }| [certificate, key]);
+        self.root_certificates.iter_mut().chain(identity)
     }
 
     pub(crate) fn tls(&self) -> Result<ClientConfig, Error> {
@@ -97,10 +118,16 @@ impl Server {
             for certificate in CertificateDer::pem_file_iter(path).map_err(unreadable)? {
                 roots.add(certificate.map_err(unreadable)?).map_err(unusable)?;
             }
-        } else if self.config.get_ssl_mode() != SslMode::Disable {
-            return Ok(builder.with_platform_verifier().map_err(unusable)?.with_no_client_auth());
         }
-        Ok(builder.with_root_certificates(roots).with_no_client_auth())
+        let builder = if self.root_certificates.is_none() && self.config.get_ssl_mode() != SslMode::Disable {
+            builder.with_platform_verifier().map_err(unusable)?
+        } else {
+            builder.with_root_certificates(roots)
+        };
+        match &self.identity {
+            Some(identity) => identity.present(builder),
+            None => Ok(builder.with_no_client_auth()),
+        }
     }
 }
 
@@ -119,6 +146,7 @@ mod tests {
             (" PostgreSQL://tab@127.0.0.1:5433/tab ", SslMode::Disable),
             ("postgres://tab@[::1]/tab?application_name=a&sslmode=verify-full", SslMode::Require),
             ("postgres://localhost/tab?sslrootcert=ca.pem", SslMode::Require),
+            ("postgres://localhost/tab?sslcert=tab.crt&sslkey=tab.key", SslMode::Require),
         ] {
             assert_eq!(url.parse::<Server>().unwrap().config.get_ssl_mode(), mode, "{url}");
         }
@@ -135,6 +163,9 @@ mod tests {
             "postgres://tab:hunter@localhost/tab?sslmode=maybe",
             "postgres://tab:hunter@localhost/tab?pool=3",
             "postgres://tab:hunter@/tab",
+            "postgres://tab:hunter@localhost/tab?sslcert=tab.crt",
+            "postgres://tab:hunter@localhost/tab?sslcert=tab.crt&sslkey=tab.key&sslmode=disable",
+            "postgres://tab@localhost/tab?sslcert=tab.crt&sslkey=tab.key&sslpassword=hunter",
             "mysql://tab:hunter@localhost/tab",
         ] {
             assert!(!url.parse::<Server>().unwrap_err().to_string().contains("hunter"), "{url}");

@@ -114,7 +114,6 @@ impl Config {
         let mut config = Self::parse(&text).doing(path.display())?;
         let earn_key = config.earn.as_mut().and_then(|earn| earn.key_file.as_mut());
         let files = [
-            config.database.file_mut(),
             config.database_password_file.as_mut(),
             config.alerts.secret_file.as_mut(),
             config.admin_token_file.as_mut(),
@@ -122,7 +121,7 @@ impl Config {
             config.evm.as_mut().and_then(|evm| evm.key_file.as_mut()),
             earn_key,
         ];
-        for file in files.into_iter().flatten() {
+        for file in files.into_iter().flatten().chain(config.database.files_mut()) {
             *file = path.with_file_name("").join(&file);
         }
         Ok(config)

@@ -42,11 +42,11 @@ impl TryFrom<String> for Database {
 }
 
 impl Database {
-    /// The file that it names, if any.
-    pub(super) fn file_mut(&mut self) -> Option<&mut PathBuf> {
+    /// The files that it names.
+    pub(super) fn files_mut(&mut self) -> Vec<&mut PathBuf> {
         match self {
-            Self::Sqlite(path) => Some(path),
-            Self::Postgres(server) => server.root_certificates.as_mut(),
+            Self::Sqlite(path) => vec![path],
+            Self::Postgres(server) => server.files_mut().collect(),
         }
     }
 
