@@ -19,6 +19,7 @@ const API_KEY = "k3y-0f-the-n0de";
 const TOKEN_ABI = parseAbi([
   "function transferWithAuthorization(address, address, uint256, uint256, uint256, bytes32, uint8, bytes32, bytes32)",
 ]);
+const CANCEL_ABI = parseAbi(["function cancelAuthorization(address, bytes32, uint8, bytes32, bytes32)"]);
 
 const [dir, cleanups] = [mkdtempSync(join(tmpdir(), "tab-evm-")), []];
 after(async () => {
@@ -69,6 +70,17 @@ const balance = (owner) => chain.readContract({ address: stack.token, abi: erc20
 const send = async (data) =>
   chain.waitForTransactionReceipt({ hash: await chain.sendTransaction({ to: stack.token, data, chain: null }) });
 const transfer = (to, amount) => encodeFunctionData({ abi: erc20Abi, functionName: "transfer", args: [to, amount] });
+
+async function cancel({ nonce }) {
+  const { v, r, s } = parseSignature(await chain.signTypedData({
+    domain: { name: "USDC", version: "2", chainId: stack.chainId, verifyingContract: stack.token },
+    types: { CancelAuthorization: [{ name: "authorizer", type: "address" }, { name: "nonce", type: "bytes32" }] },
+    primaryType: "CancelAuthorization",
+    message: { authorizer: stack.buyer, nonce },
+  }));
+  const { status } = await send(encodeFunctionData({ abi: CANCEL_ABI, args: [stack.buyer, nonce, Number(v), r, s] }));
+  assert.equal(status, "success");
+}
 
 // The node as a provider would serve it: behind a key, which it quotes when it refuses.
 let [nodeIsDown, chainId] = [false, undefined];
@@ -180,6 +192,24 @@ test("the official facilitator settles a v1 payment", async () => {
   assert.deepEqual([paid.amount, body.success], ["0.001000", true]);
 });
 
+test("an offer under another EIP-712 domain is passed over, and alone is refused for that", async () => {
+  const batched = { ...OFFER, extra: { name: "GatewayWalletBatched", version: "1", verifyingContract: stack.payTo } };
+  const plain = { ...OFFER, amount: "2000", maxTimeoutSeconds: 60 };
+  const url = await listen(
+    express().use(async (req, res) => {
+      const paid = req.get("payment-signature");
+      if (!paid) return res.status(402).json({ x402Version: 2, accepts: req.path === "/both" ? [batched, plain] : [batched] });
+      const asked = { paymentPayload: decode(paid), paymentRequirements: decode(paid).accepted };
+      return res.json(await (await post(`${stack.facilitatorUrl}/settle`, asked)).json());
+    }),
+  );
+  const { paid, body } = await spend(`${url}/both`);
+  assert.deepEqual([paid.amount, body.success], ["0.002000", true]);
+  const { code, reasons } = await spend(`${url}/alone`);
+  assert.equal(code, "CHALLENGE_UNEVALUABLE");
+  assert.match(reasons[0], /EIP-712 domain.*GatewayWalletBatched/);
+});
+
 test("a seller that keeps the authorization and settles late is booked once", async () => {
   const late = await seller(120, () => 500);
   const ask = () => spend(late.url, { idempotencyKey: "late" });
@@ -199,9 +229,15 @@ test("only a final block decides what a seller's word or a new block left in dou
   const reorganised = await seller(30, async (kept) => (await kept.settle(), 500));
   assert.equal((await spend(reorganised.url)).paid.amount, "0.001000");
   await rpc("evm_revert", snapshot);
-  const [liar, idle] = [await seller(15, () => 200), await seller(15, () => 500)];
+  const [liar, idle] = [await seller(20, () => 200), await seller(20, () => 500)];
   assert.equal((await spend(liar.url)).paid.amount, "0.001000");
   assert.equal((await spend(idle.url, { idempotencyKey: "idle" })).code, "OUTCOME_UNKNOWN");
+
+  // The contract marks a cancelled nonce as it does a used one.
+  const [cancelled, cancelledLiar] = [await seller(20, async (kept) => (await cancel(kept), 500)), await seller(20, () => 200)];
+  assert.equal((await spend(cancelled.url)).code, "OUTCOME_UNKNOWN");
+  assert.equal((await spend(cancelledLiar.url)).paid.amount, "0.001000");
+  await cancel(cancelledLiar);
 
   // This one is paid while the gateway is dead, from a key that the gateway then no longer has.
   const unseen = await seller(20, async (kept) => (await gateway.stop("SIGKILL"), await kept.settle(), 200));
@@ -210,12 +246,13 @@ test("only a final block decides what a seller's word or a new block left in dou
   await eventually(async () => assert.ok(Date.now() / 1000 > lapse && (await chain.getBlock()).timestamp > lapse));
   gateway = await serve(generatePrivateKey());
   const [{ holds }, { timestamp }] = [await read(), await chain.getBlock({ blockTag: "finalized" })];
-  assert.ok(holds === "0.002000" || timestamp > idle.lapses, "headroom came back before the chain was final");
+  assert.ok(holds === "0.003000" || timestamp > idle.lapses, "headroom came back before the chain was final");
 
   await rpc("anvil_mine", 70, 0);
   await eventually(async () => {
-    const rows = await Promise.all([reorganised, liar, idle, unseen].map(booked));
-    assert.deepEqual(rows, [["-0.001000", "0.001000"], ["-0.001000", "0.001000"], [], ["-0.001000"]]);
+    const rows = await Promise.all([reorganised, liar, idle, cancelled, cancelledLiar, unseen].map(booked));
+    const reversed = ["-0.001000", "0.001000"];
+    assert.deepEqual(rows, [reversed, reversed, [], [], reversed, ["-0.001000"]]);
     assert.equal((await read()).holds, "0.000000");
   });
   assert.equal((await spend(idle.url, { idempotencyKey: "idle" })).code, "NOT_PAID");
@@ -224,7 +261,7 @@ test("only a final block decides what a seller's word or a new block left in dou
 test("the chain's balances match the receipts, and the verifier agrees", async () => {
   const rows = (await receipts()).filter((row) => row.counterparty === stack.payTo.toLowerCase());
   const sum = rows.reduce((total, row) => total + BigInt(row.amount.replace(".", "")), 0n);
-  assert.equal(sum, -54_000n);
+  assert.equal(sum, -56_000n);
   assert.deepEqual([await balance(stack.buyer), await balance(stack.payTo)], [opening[0] + sum, opening[1] - sum]);
 
   const report = await verify("--evm-rpc", nodeUrl);

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
+import { declarePaymentIdentifierExtension, extractPaymentIdentifier, PAYMENT_IDENTIFIER } from "@x402/extensions/payment-identifier";
 import express from "express";
 import { createWalletClient, erc20Abi, http, parseAbi, publicActions, verifyTypedData } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
@@ -108,19 +109,32 @@ test("a seller that quotes 0.01 and then 90 is never paid 90", async (t) => {
   assert.deepEqual([requests, settled, (await user.status()).spent], [2, [false, true], "0.010000"]);
 });
 
-test("on Base the signature is under USDC's own domain, whatever the seller claims", async (t) => {
+test("on Base the signature is under USDC's own domain, and an offer that states another is not signed", async (t) => {
   const usdc = "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913";
-  const terms = offer({ network: "eip155:8453", asset: usdc, amount: "5", extra: { name: "Other", version: "9" } });
+  const terms = (path) => offer({ network: "eip155:8453", asset: usdc, amount: "5", extra: path === "/other" ? { name: "Other" } : {} });
   const seller = await serve(t, express().use((req, res) => req.get("payment-signature")
     ? res.json(decode(req.get("payment-signature")).payload)
-    : res.status(402).json({ x402Version: 2, accepts: [terms] })));
-  const { signature, authorization } = JSON.parse(await (await newUser(t, "1")).ok("fetch", seller));
+    : res.status(402).json({ x402Version: 2, accepts: [terms(req.path)] })));
+  const user = await newUser(t, "1");
+  assert.match((await user.run("fetch", `${seller}/other`)).err, /EIP-712 domain.*"Other"/);
+  const { signature, authorization } = JSON.parse(await user.ok("fetch", seller));
+  assert.deepEqual([authorization.validBefore - authorization.validAfter, (await user.status()).spent], [600 + 60, "0.000005"]);
   const fields = { from: "address", to: "address", value: "uint256", validAfter: "uint256", validBefore: "uint256", nonce: "bytes32" };
   assert.ok(await verifyTypedData({
     address: stack.buyer, signature, message: authorization, primaryType: "TransferWithAuthorization",
     domain: { name: "USD Coin", version: "2", chainId: 8453, verifyingContract: usdc },
     types: { TransferWithAuthorization: Object.entries(fields).map(([name, type]) => ({ name, type })) },
   }));
+});
+
+test("each payment has a payment-identifier of its own, which the official extension reads", async (t) => {
+  const extensions = { [PAYMENT_IDENTIFIER]: declarePaymentIdentifierExtension(true) };
+  const seller = await serve(t, express().use((req, res) => req.get("payment-signature")
+    ? res.json(extractPaymentIdentifier(decode(req.get("payment-signature"))))
+    : res.status(402).json({ x402Version: 2, accepts: [offer({ amount: "5" })], extensions })));
+  const user = await newUser(t, "1");
+  const ids = [JSON.parse(await user.ok("fetch", seller)), JSON.parse(await user.ok("fetch", seller))];
+  assert.ok(ids[0] && ids[1] && ids[0] !== ids[1], `${ids}`);
 });
 
 /** Gives records fresh hashes, with none of Tab's code. Their keys are already in RFC 8785's order. */

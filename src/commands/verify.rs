@@ -130,7 +130,7 @@ fn mirror(args: &Args) -> anyhow::Result<Mirror> {
 
 async fn chain(args: &Args) -> anyhow::Result<Option<History>> {
     let Some(url) = given(args.evm_rpc.as_deref()) else { return Ok(None) };
-    let rpc = Rpc::parse(Arc::new(HttpTransport::new(HttpOptions::default())?), url)?;
+    let rpc = Rpc::parse(Arc::new(HttpTransport::new(HttpOptions::default())?), Arc::new(System), url)?;
     Ok(Some(History::up_to_now(UsdcContract::find(rpc).await?, Arc::new(System)).await?))
 }
 

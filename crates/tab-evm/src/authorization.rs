@@ -5,11 +5,13 @@ use std::time::Duration;
 use alloy_primitives::{Address, B256, U256, address};
 use alloy_sol_types::{SolStruct, eip712_domain, sol};
 use serde_json::{Value, json};
+use tab_core::text::excerpt;
 use tab_core::{EvmAddress, Network, PaymentId, Timestamp};
 use tab_x402::{Declined, Offer, RailError, Ticket};
 
-/// The chain's clock may be behind ours.
-const BACKDATING: Duration = Duration::from_secs(60);
+/// KeeperHub signs nothing that is valid for longer, from `validAfter` to `validBefore`.
+const LONGEST_REMOTE_VALIDITY: Duration = Duration::from_secs(600);
+const DOMAIN_VERSION: &str = "2";
 
 sol! {
     struct TransferWithAuthorization {
@@ -68,25 +70,52 @@ impl Chain {
         }
         match offer.extra("assetTransferMethod") {
             Some(method) if method != "eip3009" => {
-                let method = tab_core::text::excerpt(&method.to_string());
+                let method = excerpt(&method.to_string());
                 Err(Declined::Terms(format!("its assetTransferMethod is {method}, and only \"eip3009\" is paid")))
             }
-            _ => Ok(()),
+            _ => self.check_domain(offer),
         }
     }
 
+    /// A facilitator verifies under the domain that the offer states, so under any other our signature cannot settle.
+    fn check_domain(&self, offer: &Offer) -> Result<(), Declined> {
+        let spellings: [(&str, &[String]); 5] = [
+            ("name", &[self.name.to_owned()]),
+            ("version", &[DOMAIN_VERSION.to_owned()]),
+            ("verifyingContract", &[format!("{:#x}", self.usdc)]),
+            ("chainId", &[self.id.to_string(), format!("{:#x}", self.id), self.network.id().to_owned()]),
+            ("salt", &[]),
+        ];
+        for (field, ours) in spellings {
+            let Some(stated) = offer.extra(field) else { continue };
+            let text = stated.as_str().map_or_else(|| stated.to_string(), str::to_owned);
+            let is_same = |ours: &String| *ours == text || (ours.starts_with("0x") && ours.eq_ignore_ascii_case(&text));
+            if !ours.iter().any(is_same) {
+                let (stated, ours) =
+                    (excerpt(&text), ours.first().map_or("none".to_owned(), |ours| format!("{ours:?}")));
+                return Err(Declined::Terms(format!(
+                    "its EIP-712 domain is not USDC's: its extra.{field} is {stated:?}, and USDC on {} has {ours}",
+                    self.network.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Fixes a payment's nonce, which is `seed`, and its life in whole seconds.
+    ///
+    /// The chain's clock may be behind ours, so it starts as early as a remote signer allows.
     pub fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, RailError> {
         self.check(offer).map_err(|declined| RailError(format!("the offer cannot be paid: {declined}")))?;
         let too_dear = || RailError(format!("a price of {} units is too large to pay", offer.price()));
-        let now = Timestamp::from_secs(now.secs());
+        let deadline = Timestamp::from_secs(now.secs()) + offer.life();
         Ok(Ticket {
             network: self.network,
             id: PaymentId::Nonce(seed),
             payee: offer.payee(),
             amount: offer.price().to_usdc().ok_or_else(too_dear)?,
-            start: now - BACKDATING,
-            deadline: now + offer.life(),
+            start: deadline - LONGEST_REMOTE_VALIDITY,
+            deadline,
         })
     }
 }
@@ -148,8 +177,7 @@ impl Authorization {
             validBefore: U256::from(self.valid_before),
             nonce: self.nonce.into(),
         };
-        let domain =
-            eip712_domain! { name: chain.name, version: "2", chain_id: chain.id, verifying_contract: chain.usdc, };
+        let domain = eip712_domain! { name: chain.name, version: DOMAIN_VERSION, chain_id: chain.id, verifying_contract: chain.usdc, };
         message.eip712_signing_hash(&domain)
     }
 }

@@ -8,8 +8,10 @@ mod authorization;
 mod contract;
 mod key;
 mod outflows;
+mod pacing;
 mod rail;
 mod rpc;
+mod search;
 mod sender;
 mod usdc;
 

@@ -1,26 +1,18 @@
 //! Every transfer of USDC out of one account, from the chain's logs.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use alloy_primitives::{Address, B256, Bytes, U64};
-use alloy_sol_types::{SolEvent, sol};
+use alloy_sol_types::SolEvent;
 use serde::Deserialize;
 use serde_json::json;
 use tab_core::host::Clock;
 use tab_core::{EvmAddress, Timestamp, Usdc};
 
 use crate::rpc::{Block, Log};
+use crate::search::Search;
+use crate::usdc::{AuthorizationUsed, Transfer};
 use crate::{EvmError, UsdcContract};
-
-sol! {
-    event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
-    event Transfer(address indexed from, address indexed to, uint256 value);
-}
-
-/// Nodes limit a search by blocks or by results, each in its own way, so one that fails is halved.
-const WIDEST_SEARCH: u64 = 10_000;
-const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// A chain, up to the block that was its newest.
 #[derive(Clone)]
@@ -84,7 +76,8 @@ impl History {
 
     /// An account's outflows in the blocks from a time on.
     pub async fn outflows(&self, from: EvmAddress, since: Timestamp) -> Result<Outflows, EvmError> {
-        let is_early = async |number: u64| Ok(self.usdc.rpc.block(U64::from(number)).await?.time() < since);
+        let is_early =
+            async |number: u64| Ok::<_, EvmError>(self.usdc.rpc.block(U64::from(number)).await?.time() < since);
         // Doubling steps back keep the search among recent blocks, which even a pruned node has.
         let past_end = self.newest.number.to::<u64>().saturating_add(1);
         let (mut low, mut high, mut step) = (past_end, past_end, 1_u64);
@@ -95,7 +88,10 @@ impl History {
             let middle = low.midpoint(high);
             if is_early(middle).await? { low = middle + 1 } else { high = middle }
         }
-        Ok(Outflows { history: self.clone(), from: from.0.into(), next: low, width: WIDEST_SEARCH })
+        let from = Address::from(from.0);
+        let topics = json!([[AuthorizationUsed::SIGNATURE_HASH, Transfer::SIGNATURE_HASH], from.into_word()]);
+        let search = Search { contract: self.usdc.chain.usdc, topics, next: low, last: self.newest.number.to() };
+        Ok(Outflows { history: self.clone(), from, search })
     }
 }
 
@@ -103,28 +99,16 @@ impl History {
 pub struct Outflows {
     history: History,
     from: Address,
-    next: u64,
-    width: u64,
+    search: Search,
 }
 
 impl Outflows {
     /// The outflows of the next range, which may have none. After the last range it gives `None`.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Outflow>>, EvmError> {
-        let History { usdc: UsdcContract { rpc, chain }, clock, newest, .. } = &self.history;
-        let topics = json!([[AuthorizationUsed::SIGNATURE_HASH, Transfer::SIGNATURE_HASH], self.from.into_word()]);
-        while self.next <= newest.number.to() {
-            let last = self.next.saturating_add(self.width - 1).min(newest.number.to());
-            match rpc.logs(chain.usdc, &topics, [self.next, last]).await {
-                Ok(logs) => {
-                    self.next = last + 1;
-                    return self.read(&logs).await.map(Some);
-                }
-                Err(error) if last == self.next => return Err(error),
-                Err(_) => self.width = (last - self.next).div_ceil(2),
-            }
-            clock.sleep(RETRY_AFTER).await;
+        match self.search.next_page(&self.history.usdc.rpc).await? {
+            Some(logs) => self.read(&logs).await.map(Some),
+            None => Ok(None),
         }
-        Ok(None)
     }
 
     /// One transaction can settle several payments. Each one's transfer follows its own nonce.

@@ -1,10 +1,15 @@
 //! Paying from a local key.
 
+use std::time::Duration;
+
 use tab_core::host::BoxFuture;
 use tab_core::{Address, Network, Timestamp, Usdc};
 use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, SlowLedger, Ticket};
 
 use crate::{Authorization, Chain, EvmKey, UsdcContract};
+
+/// How far `validAfter` is set back, as by the official client.
+const BACKDATING: Duration = Duration::from_secs(600);
 
 /// Pays `exact` offers on one chain. Signing needs no node.
 #[derive(Clone)]
@@ -44,7 +49,7 @@ impl Rail for EvmRail {
     }
 
     fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, RailError> {
-        self.chain.prepare(offer, now, seed)
+        Ok(Ticket { start: Timestamp::from_secs(now.secs()) - BACKDATING, ..self.chain.prepare(offer, now, seed)? })
     }
 
     fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, RailError>> {

@@ -1,18 +1,23 @@
 //! The few JSON-RPC calls that Tab makes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::{Address, B256, Bytes, U64, U128};
 use alloy_sol_types::{SolCall, SolEvent};
 use http::header::CONTENT_TYPE;
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tab_core::Timestamp;
+use tab_core::host::Clock;
 use tab_core::text::excerpt;
 use tab_x402::{Request, Transport};
 use url::Url;
+
+use crate::pacing::{Backoff, asked_wait, is_rate_limit};
+use crate::search::Width;
 
 /// A shorter part of a URL is a word such as `v2`.
 const SHORTEST_KEY: usize = 8;
@@ -22,10 +27,25 @@ const SHORTEST_KEY: usize = 8;
 #[error("{0}")]
 pub struct EvmError(pub String);
 
-/// A node. Its URL often holds an API key, so messages name only its host.
+/// Why one call failed.
+pub(crate) enum Failure {
+    /// The node wants fewer requests, and none for this long.
+    RateLimited(EvmError, Duration),
+    Other(EvmError),
+}
+
+impl From<Failure> for EvmError {
+    fn from((Failure::RateLimited(error, _) | Failure::Other(error)): Failure) -> Self {
+        error
+    }
+}
+
+/// A node. A call that meets its rate limit is repeated. Its URL often holds an API key, so messages name only its host.
 #[derive(Clone)]
 pub struct Rpc {
     transport: Arc<dyn Transport>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) width: Width,
     url: Url,
 }
 
@@ -75,15 +95,15 @@ impl Rpc {
     pub const VARIABLE: &str = "TAB_EVM_RPC_URL";
 
     /// The node at a URL that a person gave. An error does not quote it.
-    pub fn parse(transport: Arc<dyn Transport>, typed: &str) -> Result<Self, EvmError> {
+    pub fn parse(transport: Arc<dyn Transport>, clock: Arc<dyn Clock>, typed: &str) -> Result<Self, EvmError> {
         let url = Url::parse(typed.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let unusable = || EvmError("the node's URL must be a whole one, starting with https:// or http://".to_owned());
-        Ok(Self::new(transport, url.ok_or_else(unusable)?))
+        Ok(Self::new(transport, clock, url.ok_or_else(unusable)?))
     }
 
     /// The node at `url`.
-    pub fn new(transport: Arc<dyn Transport>, url: Url) -> Self {
-        Self { transport, url }
+    pub fn new(transport: Arc<dyn Transport>, clock: Arc<dyn Clock>, url: Url) -> Self {
+        Self { transport, clock, width: Width::default(), url }
     }
 
     /// The EIP-155 id of its chain.
@@ -100,6 +120,23 @@ impl Rpc {
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, EvmError> {
+        Ok(self.insist(method, params).await?)
+    }
+
+    async fn insist<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<T, Failure> {
+        let mut backoff = Backoff::default();
+        loop {
+            let pause = match self.ask_once(method, &params).await {
+                Err(Failure::RateLimited(error, asked)) => {
+                    backoff.pause(asked).ok_or(Failure::RateLimited(error, asked))?
+                }
+                outcome => return outcome,
+            };
+            self.clock.sleep(pause).await;
+        }
+    }
+
+    async fn ask_once<T: DeserializeOwned>(&self, method: &str, params: &Value) -> Result<T, Failure> {
         #[derive(Deserialize)]
         struct Reply {
             #[serde(default)]
@@ -108,20 +145,30 @@ impl Rpc {
         }
         #[derive(Deserialize)]
         struct Refusal {
+            #[serde(default)]
+            code: Value,
             message: String,
         }
 
         let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
         let mut request = Request { method: Method::POST, body: body.into(), ..Request::get(self.url.clone()) };
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let response = self.transport.send(request).await.map_err(|error| self.error(method, error))?;
-        match serde_json::from_slice(&response.body) {
-            Ok(Reply { error: Some(refusal), .. }) => Err(self.error(method, self.quote(&refusal.message))),
-            Ok(Reply { result, .. }) if response.status.is_success() => {
-                serde_json::from_value(result).map_err(|error| self.error(method, self.quote(&error.to_string())))
+        let response = self.transport.send(request).await.map_err(|error| Failure::Other(self.error(method, error)))?;
+        let (why, says_rate_limit) = match serde_json::from_slice(&response.body) {
+            Ok(Reply { error: Some(Refusal { code, message }), .. }) => {
+                (self.quote(&message), is_rate_limit(code.as_i64(), &message))
             }
-            _ => Err(self.error(method, format_args!("it answered {} and no JSON-RPC result", response.status))),
+            Ok(Reply { result, .. }) if response.status.is_success() => match serde_json::from_value(result) {
+                Ok(result) => return Ok(result),
+                Err(error) => (self.quote(&error.to_string()), false),
+            },
+            _ => (format!("it answered {} and no JSON-RPC result", response.status), false),
+        };
+        let error = self.error(method, why);
+        if says_rate_limit || response.status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(Failure::RateLimited(error, asked_wait(&response.headers, self.clock.now())));
         }
+        Err(Failure::Other(error))
     }
 
     /// `tag` is a number or a name such as `"latest"`.
@@ -145,9 +192,9 @@ impl Rpc {
         of: Address,
         topics: impl serde::Serialize,
         blocks: [u64; 2],
-    ) -> Result<Vec<Log>, EvmError> {
+    ) -> Result<Vec<Log>, Failure> {
         let [from, to] = blocks.map(U64::from);
-        self.ask("eth_getLogs", json!([{ "address": of, "topics": topics, "fromBlock": from, "toBlock": to }])).await
+        self.insist("eth_getLogs", json!([{ "address": of, "topics": topics, "fromBlock": from, "toBlock": to }])).await
     }
 
     /// A node that refuses a key often says which.

@@ -27,7 +27,7 @@ async fn the_chain_decides_what_was_paid() {
     let stack: Value = serde_json::from_str(&std::env::var("TAB_EVM_STACK").unwrap()).unwrap();
     let field = |name: &str| stack[name].as_str().unwrap();
     let web = Arc::new(HttpTransport::new(HttpOptions::default()).unwrap());
-    let usdc = UsdcContract::find(Rpc::parse(web.clone(), field("rpcUrl")).unwrap()).await.unwrap();
+    let usdc = UsdcContract::find(Rpc::parse(web.clone(), Arc::new(System), field("rpcUrl")).unwrap()).await.unwrap();
     let rail: Arc<dyn Rail> = Arc::new(EvmRail::with_node(usdc.clone(), field("buyerKey").parse().unwrap()));
     let newest = async |ticket: Ticket| usdc.glimpse(rail.payer(), &ticket).await;
     let control = async |method: &str, params: Value| {

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use tab_core::text::excerpt;
 use tab_core::{Address, Network};
 
+use crate::extensions::{SIGN_IN, has_sign_in};
 use crate::{Declined, Offer, Rail, Response, wire};
 
 /// How much of a challenge is read.
@@ -74,7 +75,7 @@ pub(crate) struct Context {
 struct Fields<'a> {
     x402_version: u64,
     #[serde(borrow)]
-    accepts: Vec<&'a RawValue>,
+    accepts: Option<Vec<&'a RawValue>>,
     resource: Option<Box<RawValue>>,
     extensions: Option<Box<RawValue>>,
 }
@@ -110,6 +111,12 @@ impl Challenge {
             2 => Version::V2,
             other => return refuse(format!("is for x402 version {other}, and only 1 and 2 are known")),
         };
+        let accepts = accepts.unwrap_or_default();
+        if accepts.is_empty() && extensions.as_deref().is_some_and(has_sign_in) {
+            return refuse(format!(
+                "has no price: it asks only for a wallet's sign-in ({SIGN_IN}), which Tab does not do"
+            ));
+        }
         if accepts.is_empty() {
             return refuse("has no offers".to_owned());
         }

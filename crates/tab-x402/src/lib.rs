@@ -6,6 +6,7 @@
 
 mod challenge;
 pub mod exchange;
+mod extensions;
 mod offer;
 mod rail;
 #[cfg(feature = "system")]

@@ -11,9 +11,11 @@ use tab_core::text::excerpt;
 use tab_core::{Address, Network, Units};
 
 use crate::challenge::{Context, Version};
+use crate::extensions::identified;
 use crate::{RailError, wire};
 
-const SHORTEST_LIFE: u64 = 15;
+/// A Hedera node refuses a payment in its last 10 s, and the seller needs time before that.
+const SHORTEST_LIFE: u64 = 20;
 const DEFAULT_LIFE: u64 = 60;
 const LONGEST_LIFE: u64 = 120;
 
@@ -147,7 +149,7 @@ impl Offer {
         &self.price
     }
 
-    /// How long a payment stays valid: the seller's `maxTimeoutSeconds`, clamped to 15–120 s.
+    /// How long a payment stays valid: the seller's `maxTimeoutSeconds`, clamped to 20–120 s.
     pub fn life(&self) -> Duration {
         Duration::from_secs(self.patience.as_secs().clamp(SHORTEST_LIFE, LONGEST_LIFE))
     }
@@ -185,13 +187,15 @@ impl Offer {
         }
 
         let Context { version, resource, extensions } = &*self.context;
+        let identified = extensions.as_deref().and_then(|offered| identified(offered, payload));
         let (name, envelope) = match version {
             Version::V1 => {
                 let network = version.name_of(self.network);
                 (wire::X_PAYMENT, Envelope::V1 { x402_version: 1, scheme: "exact", network, payload })
             }
             Version::V2 => {
-                let (resource, extensions, accepted) = (resource.as_deref(), extensions.as_deref(), &*self.raw);
+                let (resource, accepted) = (resource.as_deref(), &*self.raw);
+                let extensions = identified.as_deref().or(extensions.as_deref());
                 (wire::PAYMENT_SIGNATURE, Envelope::V2 { x402_version: 2, resource, accepted, payload, extensions })
             }
         };

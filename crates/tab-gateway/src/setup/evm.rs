@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tab_core::Network;
 use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
 use tab_x402::SlowLedger;
-use tab_x402::system::{HttpOptions, HttpTransport};
+use tab_x402::system::{HttpOptions, HttpTransport, System};
 
 use super::{Doing, Secret, SetupError};
 
@@ -34,7 +34,7 @@ impl Evm {
         let url = self.rpc_url.clone().or_else(|| std::env::var(Rpc::VARIABLE).ok().map(Into::into));
         let url = url.ok_or_else(|| SetupError(format!("[evm] needs an rpc_url, or {}", Rpc::VARIABLE)))?;
         let web = HttpTransport::new(HttpOptions { timeout: NODE_TIMEOUT, ..HttpOptions::default() }).doing("HTTP")?;
-        let rpc = Rpc::parse(Arc::new(web), url.expose_secret()).doing("evm.rpc_url")?;
+        let rpc = Rpc::parse(Arc::new(web), Arc::new(System), url.expose_secret()).doing("evm.rpc_url")?;
 
         let usdc = UsdcContract::find(rpc).await.doing("evm.rpc_url")?;
         let (served, wanted) = (usdc.chain().network, Chain::beside(home).network);

@@ -26,7 +26,7 @@ impl ContractAnchors {
     /// Keep the name apart from the log: whoever can change it can point a verifier at no anchors.
     pub fn new(rpc: Url, chain_id: u64, contract: EvmAddress, sender: EvmAddress, log: Hash) -> Result<Self> {
         let contract = AnchorContract { chain_id, address: contract };
-        Ok(Self { rpc: Rpc::new(web::transport()?, rpc), contract, sender, log })
+        Ok(Self { rpc: Rpc::new(web::transport()?, Arc::new(System), rpc), contract, sender, log })
     }
 
     /// Like [`new`](Self::new), but asks the node for its chain and checks that the contract is there.
@@ -44,7 +44,7 @@ impl ContractAnchors {
 
     /// Deploys the contract with a private key in hex, which becomes the sender.
     pub async fn deploy(rpc: Url, key: &str, log: Hash) -> Result<Self> {
-        let rpc = Rpc::new(web::transport()?, rpc);
+        let rpc = Rpc::new(web::transport()?, Arc::new(System), rpc);
         let sender = Sender::new(rpc.clone(), key.parse().map_err(Error::other)?, Arc::new(System));
         let contract = AnchorContract::deploy(&sender).await.map_err(Error::other)?;
         Ok(Self { rpc, contract, sender: sender.address(), log })

@@ -84,7 +84,9 @@ impl Node {
         let node = Arc::new(Self { now: g.consensus.max(g.now) + seconds(after), ..self.clone() });
         let mirror = g.ledger.mirror_at(node.now - seconds(mirror_lag)).client();
         finish(async {
-            let usdc = UsdcContract::find(Rpc::parse(node.clone(), "http://node.invalid").unwrap()).await.unwrap();
+            let usdc = UsdcContract::find(Rpc::parse(node.clone(), node.clone(), "http://node.invalid").unwrap())
+                .await
+                .unwrap();
             let history = History::up_to_now(usdc, node).await.unwrap();
             tab_verify::verify_with_chain(&mirror, Some(history), TOPICS, |_| {}).await.unwrap()
         })

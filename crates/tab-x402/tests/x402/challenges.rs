@@ -50,6 +50,40 @@ fn limits_are_named() {
     assert!(choose(&large).unwrap_err().to_string().contains("limit of 65536 bytes"));
 }
 
+#[test]
+fn a_payment_identifier_is_filled_in_and_belongs_to_one_payment() {
+    let echoed = |extensions: &str, signature: &str| {
+        let challenge = in_body(format!(r#"{{"x402Version":2,"accepts":[{OFFER}],"extensions":{extensions}}}"#));
+        let payment = choose(&challenge).unwrap().answer(&json!({"signature": signature})).unwrap();
+        String::from_utf8(wire::decode_base64(payment.value.as_bytes()).unwrap()).unwrap()
+    };
+    let other = r#""other":{"n":123456789012345678901234567890}"#;
+    let offered = format!(r#"{{"payment-identifier":{{"info":{{"required":true}},"schema":{{"a":1}}}},{other}}}"#);
+    let [first, again, second] = ["a", "a", "b"].map(|signature| {
+        let payment = echoed(&offered, signature);
+        assert!(payment.contains(other), "{payment}");
+        serde_json::from_str::<Value>(&payment).unwrap()["extensions"]["payment-identifier"].take()
+    });
+    let id = first["info"]["id"].as_str().unwrap();
+    assert!((16..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
+    assert_eq!(first, json!({"info": {"required": true, "id": id}, "schema": {"a": 1}}));
+    assert!(first == again && first != second);
+    for untouched in [r#"{"z":1,"a":2}"#, r#"{"payment-identifier":7}"#, r#"{"payment-identifier":{"info":[]}}"#, "[]"]
+    {
+        assert!(echoed(untouched, "a").contains(untouched), "{untouched}");
+    }
+}
+
+#[test]
+fn a_challenge_that_asks_only_for_a_sign_in_says_so() {
+    let extensions = r#""extensions":{"sign-in-with-x":{"info":{}}}"#;
+    for accepts in [r#""accepts":[],"#, r#""accepts":null,"#, ""] {
+        let error = choose(&in_body(format!(r#"{{"x402Version":2,{accepts}{extensions}}}"#))).unwrap_err();
+        assert!(error.to_string().contains("sign-in-with-x"), "{error}");
+    }
+    assert!(choose(&in_body(format!(r#"{{"x402Version":2,"accepts":[{OFFER}],{extensions}}}"#))).is_ok());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -70,7 +104,7 @@ proptest! {
 
         let readable = offers.iter().enumerate().filter(|(_, (price, form, _))| *price > 0 && *form < 2);
         let expected = readable.min_by_key(|(_, (price, ..))| *price).map(|(index, (price, _, life))| {
-            (index, price.to_string(), std::time::Duration::from_secs(*life.clamp(&15, &120)))
+            (index, price.to_string(), std::time::Duration::from_secs(*life.clamp(&20, &120)))
         });
         prop_assert_eq!(chosen.ok(), expected);
     }

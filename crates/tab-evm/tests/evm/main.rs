@@ -1,0 +1,5 @@
+//! Offers, and a node that limits what it is asked, on a virtual clock.
+#![cfg(test)]
+
+mod limits;
+mod offers;
