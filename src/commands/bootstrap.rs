@@ -12,12 +12,15 @@ use crate::output;
 use crate::remote::given;
 
 /// The account's key comes from TAB_FLOAT_KEY or --key-file. It is safe to repeat.
+///
+/// It needs to reach Hedera's nodes on TCP port 50211. Run it before you ask a faucet for USDC: it associates the
+/// account, which may not be able to receive any until then.
 #[derive(clap::Args)]
 pub struct Args {
     /// testnet or mainnet
     #[arg(long)]
     network: Network,
-    /// The funded account, which becomes the float. It gives 50 hbar to the earn leg's fee payer
+    /// The funded account, which becomes the float, and may be one that a faucet made for an EVM address. It gives 50 hbar to the earn leg's fee payer
     #[arg(long, env = "TAB_FLOAT_ACCOUNT", value_name = "ACCOUNT")]
     account: AccountId,
     /// A file of mode 0600 that holds its private key
@@ -58,6 +61,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         ("Admin token", format!("in {}", config.with_file_name("admin.token").display())),
     ])?;
     let (token, config) = (ledger.token, output::quoted(config)?);
-    output::line(format_args!("\nSend USDC ({token}) to the float, then run `tab serve --config {config}`."))?;
+    output::line(format_args!(
+        "\nThe float is associated with USDC ({token}), so a faucet or a wallet can now send it some.\n\
+         Then run `tab serve --config {config}`, where it can reach Hedera's nodes on TCP port 50211."
+    ))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ mod credit;
 mod dev;
 mod earning;
 mod mirror;
+mod networks;
 mod operator;
 mod rebuilding;
 mod requests;

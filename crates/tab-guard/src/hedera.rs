@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TopicId};
-use tab_hedera::{Client, GrpcNodes, HederaRail, Mirror, MirrorOptions, Signer};
+use tab_hedera::{Client, HederaRail, ListedNodes, Mirror, MirrorOptions, Signer};
 use tab_x402::system::System;
 use url::Url;
 
@@ -35,7 +35,7 @@ impl HederaAccount {
     pub async fn connect(network: Network, url: Url, account: AccountId, key: &str) -> Result<Self> {
         let mirror = mirror(&url)?;
         let signer: Signer = mirror.signer(account, key).await.map_err(Error::other)?;
-        let nodes = GrpcNodes::new(mirror.nodes().await.map_err(Error::other)?).map_err(Error::other)?;
+        let nodes = ListedNodes::new(mirror.clone(), Arc::new(System)).read().await.map_err(Error::other)?;
         Ok(Self { network, mirror, client: Client::new(Arc::new(nodes), Arc::new(System), Arc::new(System), signer) })
     }
 
@@ -46,8 +46,7 @@ impl HederaAccount {
 
     /// Pays x402 offers in USDC from this account.
     pub fn payer(&self) -> Result<LocalPayer> {
-        let (signer, nodes) = (self.client.operator().clone(), self.client.node_accounts().to_vec());
-        let rail = HederaRail::new(self.network, signer, Vec::new(), nodes, self.mirror.clone());
+        let rail = HederaRail::of(self.network, &self.client, Vec::new(), self.mirror.clone());
         Ok(LocalPayer(vec![Arc::new(rail.map_err(Error::other)?)]))
     }
 

@@ -9,7 +9,7 @@ use ed25519_dalek::Signer as _;
 use k256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use sha2::Sha256;
 use sha3::{Digest, Keccak256};
-use tab_core::AccountId;
+use tab_core::{AccountId, EvmAddress};
 
 use crate::proto;
 
@@ -89,6 +89,19 @@ impl PublicKey {
             Public::Ed25519(_) => KeyKind::Ed25519,
             Public::Ecdsa(..) => KeyKind::Ecdsa,
         }
+    }
+
+    /// The EVM address of an ECDSA key.
+    pub fn evm_address(&self) -> Option<EvmAddress> {
+        let Public::Ecdsa(key, _) = &self.0 else { return None };
+        let hash = Keccak256::digest(key.to_sec1_point(false).as_bytes().get(1..)?);
+        hash.last_chunk().copied().map(EvmAddress)
+    }
+
+    /// The key among `pairs` that has this address. A hollow account's key is known only from a pair that names all of it.
+    pub fn of_address(address: EvmAddress, pairs: &[proto::SignaturePair]) -> Option<Self> {
+        let mut named = pairs.iter().filter_map(|pair| Self::from_bytes(&pair.prefix).ok());
+        named.find(|key| key.evm_address() == Some(address))
     }
 
     /// This key's good signature of `body`, if it is among `pairs`. As on a node, the first that names the key counts.
@@ -247,6 +260,15 @@ impl PastedKey {
     /// The reading that belongs to `public`. [`Mirror::signer`](crate::Mirror::signer) looks that up.
     pub fn matching(&self, public: &PublicKey) -> Result<PrivateKey, KeyError> {
         self.0.iter().find(|key| key.public_key() == *public).cloned().ok_or(KeyError::NotTheAccounts)
+    }
+
+    /// The reading that has this EVM address.
+    pub fn at_address(&self, address: EvmAddress) -> Result<PrivateKey, KeyError> {
+        self.0
+            .iter()
+            .find(|key| key.public_key().evm_address() == Some(address))
+            .cloned()
+            .ok_or(KeyError::NotTheAccounts)
     }
 }
 

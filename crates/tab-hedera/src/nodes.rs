@@ -6,7 +6,17 @@ use tab_core::host::BoxFuture;
 
 use crate::proto::Data;
 
-/// The gRPC methods that Tab calls.
+/// How many nodes are enough for one of them to be up, if they are not neighbours.
+pub(crate) const ENOUGH_NODES: usize = 5;
+
+/// Every node once, from the one at `first`. Neighbours in the list fail together, so the first few are far apart.
+pub(crate) fn spread(nodes: &[AccountId], first: usize) -> impl Iterator<Item = AccountId> {
+    let (stride, first) = (nodes.len().div_ceil(ENOUGH_NODES), first.checked_rem(nodes.len()).unwrap_or(0));
+    let round = move |start| nodes.iter().cycle().skip(first).take(nodes.len()).skip(start).step_by(stride);
+    (0..stride).flat_map(round).copied()
+}
+
+/// The gRPC methods that Tab calls, or that the local network serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     /// Creates an account.
@@ -19,14 +29,26 @@ pub enum Method {
     SubmitMessage,
     /// Lets an account hold a token.
     Associate,
+    /// Sends tokens that the receiver need not have agreed to.
+    Airdrop,
+    /// Calls a contract.
+    CallContract,
     /// Asks what became of a transaction.
     Receipt,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: [Self; 6] =
-        [Self::CreateAccount, Self::Transfer, Self::CreateTopic, Self::SubmitMessage, Self::Associate, Self::Receipt];
+    pub const ALL: [Self; 8] = [
+        Self::CreateAccount,
+        Self::Transfer,
+        Self::CreateTopic,
+        Self::SubmitMessage,
+        Self::Associate,
+        Self::Airdrop,
+        Self::CallContract,
+        Self::Receipt,
+    ];
 
     /// The method that takes such a transaction.
     pub fn of(data: &Data) -> Self {
@@ -36,6 +58,8 @@ impl Method {
             Data::CreateTopic(_) => Self::CreateTopic,
             Data::SubmitMessage(_) => Self::SubmitMessage,
             Data::Associate(_) => Self::Associate,
+            Data::Airdrop(_) => Self::Airdrop,
+            Data::CallContract(_) => Self::CallContract,
         }
     }
 
@@ -47,6 +71,8 @@ impl Method {
             Self::CreateTopic => "/proto.ConsensusService/createTopic",
             Self::SubmitMessage => "/proto.ConsensusService/submitMessage",
             Self::Associate => "/proto.TokenService/associateTokens",
+            Self::Airdrop => "/proto.TokenService/airdropTokens",
+            Self::CallContract => "/proto.SmartContractService/contractCallMethod",
             Self::Receipt => "/proto.CryptoService/getTransactionReceipts",
         }
     }
@@ -65,8 +91,13 @@ pub enum NodeError {
 
 /// A network's nodes, each named by its account.
 pub trait Nodes: Send + Sync {
-    /// The nodes' accounts, always in the same order.
+    /// The nodes' accounts as they were last listed, in the list's order.
     fn accounts(&self) -> Vec<AccountId>;
+
+    /// Reads the list again, if it can change and that is due. It finishes in bounded time.
+    fn refresh(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 
     /// Sends one encoded request to one node, once. It finishes in bounded time.
     fn call(&self, node: AccountId, method: Method, request: Bytes) -> BoxFuture<'_, Result<Bytes, NodeError>>;

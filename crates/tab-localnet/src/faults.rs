@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tab_core::{AccountId, TransactionId};
-use tab_hedera::Method;
 use tab_hedera::proto::Data;
+use tab_hedera::{Method, Status};
 
 /// A request to a node.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +36,8 @@ pub enum NodeFault {
     Down,
     /// The node answers `BUSY`.
     Busy,
+    /// The node answers with this status, and does nothing.
+    Refuses(Status),
     /// The request is lost on its way, and the caller cannot tell.
     LostRequest,
     /// The node acts on the request, and its reply is lost.
@@ -57,4 +59,6 @@ pub enum MirrorFault {
     EmptyPage,
     /// A replica answers that is this much further behind.
     Stale(Duration),
+    /// The answer takes this long to arrive.
+    Slow(Duration),
 }

@@ -12,7 +12,7 @@ use prost::Message;
 use tab_core::Timestamp;
 use tab_hedera::{MAX_TRANSACTION_BYTES, PublicKey};
 
-use crate::ledger::{Ledger, Parsed, Taken};
+use crate::ledger::{Ledger, Parsed, Taken, prices};
 
 const VERSION: u32 = 1;
 const LONGEST_ENTRY: usize = MAX_TRANSACTION_BYTES + 64;
@@ -45,6 +45,9 @@ struct Entry {
     transaction: Bytes,
     #[prost(int64, tag = "4")]
     usdc_fee: i64,
+    /// Prices change, and a replay must leave the same balances.
+    #[prost(int64, optional, tag = "5")]
+    fee: Option<i64>,
 }
 
 pub(crate) struct Journal {
@@ -81,8 +84,10 @@ impl Journal {
 
         let mut ledger = Ledger::new(Timestamp::from_nanos(header.genesis), faucet);
         while let Some(entry) = frame(&mut rest) {
-            let Entry { due, throttled, transaction, usdc_fee } = Entry::decode(entry)?;
-            let transaction = Parsed::decode(transaction).map_err(|status| format!("an entry is damaged: {status}"))?;
+            let Entry { due, throttled, transaction, usdc_fee, fee } = Entry::decode(entry)?;
+            let mut transaction =
+                Parsed::decode(transaction).map_err(|status| format!("an entry is damaged: {status}"))?;
+            transaction.fee = fee.unwrap_or_else(|| prices::flat(&transaction.data));
             ledger.take(Taken { transaction, due: Timestamp::from_nanos(due), throttled, usdc_fee });
         }
         // What is left is a write that was cut short, which no node answered for.
@@ -95,8 +100,8 @@ impl Journal {
     }
 
     pub(crate) fn append(&mut self, taken: &Taken, transaction: Bytes) -> std::io::Result<()> {
-        let entry =
-            Entry { due: taken.due.as_nanos(), throttled: taken.throttled, transaction, usdc_fee: taken.usdc_fee };
+        let (Taken { due, throttled, usdc_fee, .. }, fee) = (taken, Some(taken.transaction.fee));
+        let entry = Entry { due: due.as_nanos(), throttled: *throttled, transaction, usdc_fee: *usdc_fee, fee };
         let entry = entry.encode_length_delimited_to_vec();
         self.file.write_all(&entry).inspect_err(|_| drop(self.file.set_len(self.length)))?;
         self.length += entry.len() as u64;

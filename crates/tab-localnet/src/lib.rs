@@ -31,5 +31,5 @@ pub const NETWORK: Network = Network::HederaTestnet;
 pub const USDC: TokenId = TokenId::new(429_274);
 /// The account that starts with all hbar and USDC.
 pub const FAUCET: AccountId = AccountId::new(1001);
-/// Its consensus nodes.
+/// The consensus nodes that it starts with.
 pub const NODES: [AccountId; 3] = [AccountId::new(3), AccountId::new(4), AccountId::new(5)];

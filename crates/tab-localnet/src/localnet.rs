@@ -46,6 +46,7 @@ struct Inner {
     usdc_fee: Usdc,
     /// How far the mirror has read. It never goes back, even if the lag grows.
     mirrored: Timestamp,
+    nodes: Vec<AccountId>,
     addresses: BTreeMap<AccountId, SocketAddr>,
     node_hook: NodeHook,
     mirror_hook: MirrorHook,
@@ -71,6 +72,7 @@ impl Localnet {
             journal,
             pace: Pace::default(),
             usdc_fee: Usdc::ZERO,
+            nodes: NODES.into(),
             addresses: BTreeMap::new(),
             node_hook: Box::new(|_| None),
             mirror_hook: Box::new(|_| None),
@@ -87,6 +89,11 @@ impl Localnet {
     /// Transfers from and to the faucet are exempt.
     pub fn set_usdc_fee(&self, fee: Usdc) {
         self.current().usdc_fee = fee;
+    }
+
+    /// Replaces the node list. Any other node stops answering, and [`serve::node`](crate::serve::node) gives a new one a port.
+    pub fn set_nodes(&self, nodes: impl IntoIterator<Item = AccountId>) {
+        self.current().nodes = nodes.into_iter().collect();
     }
 
     /// Lets `hook` see each well-formed request to a node, and choose its fault. It must not call this network.
@@ -128,6 +135,7 @@ impl Inner {
                 Err(lost())
             }
             Some(NodeFault::Busy) => Ok(Err(Status::BUSY)),
+            Some(NodeFault::Refuses(status)) => Ok(Err(status)),
             _ => Ok(act(self)),
         }
     }
@@ -164,7 +172,7 @@ impl Inner {
     }
 
     fn call(&mut self, node: AccountId, method: Method, request: Bytes) -> Result<Vec<u8>, NodeError> {
-        if !NODES.contains(&node) {
+        if !self.nodes.contains(&node) {
             return Err(NodeError::Unreachable(format!("there is no node {node}")));
         }
         let precheck = |refusal: Option<&Status>| proto::Precheck { status: refusal.unwrap_or(&Status::OK).0 };
@@ -179,7 +187,7 @@ impl Inner {
 
 impl Nodes for Localnet {
     fn accounts(&self) -> Vec<AccountId> {
-        NODES.into()
+        self.current().nodes.clone()
     }
 
     fn call(&self, node: AccountId, method: Method, request: Bytes) -> BoxFuture<'_, Result<Bytes, NodeError>> {
@@ -192,10 +200,16 @@ impl Transport for Localnet {
         let inner = &mut *self.current();
         let fault = (inner.mirror_hook)(&request.url);
         let until = if let Some(MirrorFault::Stale(lag)) = fault { inner.mirrored - lag } else { inner.mirrored };
-        let view = View { state: &inner.ledger.state, until, addresses: &inner.addresses, fault };
+        let view = View { state: &inner.ledger.state, until, nodes: &inner.nodes, addresses: &inner.addresses, fault };
         let mut response = view.answer(&request);
         let date = httpdate::fmt_http_date(UNIX_EPOCH + self.clock.now().since(Timestamp::EPOCH));
         response.headers.extend(date.try_into().ok().map(|date| (DATE, date)));
-        Box::pin(ready(Ok(response)))
+        let wait = if let Some(MirrorFault::Slow(time)) = fault { Some(self.clock.sleep(time)) } else { None };
+        Box::pin(async {
+            if let Some(wait) = wait {
+                wait.await;
+            }
+            Ok(response)
+        })
     }
 }

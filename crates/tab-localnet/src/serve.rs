@@ -15,12 +15,12 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tab_core::AccountId;
 use tab_core::host::BoxFuture;
 use tab_hedera::grpc::RawCodec;
-use tab_hedera::{Method, Nodes};
+use tab_hedera::{CALLS_PER_CONNECTION, Method, Nodes};
 use tab_x402::{Request, Response, Transport};
 use tokio::net::{TcpListener, TcpStream};
 use tonic::server::{Grpc, UnaryService};
 
-use crate::{Localnet, NODES};
+use crate::Localnet;
 
 const MOST_BODY_BYTES: usize = 16 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -40,18 +40,24 @@ pub struct Listening {
 /// Serves each node's gRPC and the mirror's REST API, on free loopback ports.
 pub async fn network(net: &Arc<Localnet>) -> io::Result<Listening> {
     let mut nodes = BTreeMap::new();
-    for node in NODES {
-        let (listener, served) = (TcpListener::bind(FREE_PORT).await?, Arc::clone(net));
-        net.announce(node, listener.local_addr()?);
-        nodes.insert(node, listener.local_addr()?.to_string());
-        accept(listener, move |socket| {
-            let net = Arc::clone(&served);
-            let service = service_fn(move |request| grpc(Arc::clone(&net), node, request));
-            let mut connection = http2::Builder::new(TokioExecutor::new());
-            connection.max_concurrent_streams(None).serve_connection(socket, service)
-        });
+    for account in net.accounts() {
+        nodes.insert(account, node(net, account).await?);
     }
     Ok(Listening { nodes, mirror_url: loopback(net.clone()).await? })
+}
+
+/// Serves one node's gRPC on a free loopback port, and gives its `host:port`, which the mirror then lists.
+pub async fn node(net: &Arc<Localnet>, node: AccountId) -> io::Result<String> {
+    let (listener, net) = (TcpListener::bind(FREE_PORT).await?, Arc::clone(net));
+    let address = listener.local_addr()?;
+    net.announce(node, address);
+    accept(listener, move |socket| {
+        let net = Arc::clone(&net);
+        let service = service_fn(move |request| grpc(Arc::clone(&net), node, request));
+        let mut connection = http2::Builder::new(TokioExecutor::new());
+        connection.max_concurrent_streams(u32::from(CALLS_PER_CONNECTION)).serve_connection(socket, service)
+    });
+    Ok(address.to_string())
 }
 
 /// Serves `site` on a free loopback port, and gives its URL.

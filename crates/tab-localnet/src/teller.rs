@@ -3,20 +3,23 @@
 use std::sync::Arc;
 
 use tab_core::host::{Clock, Entropy};
-use tab_core::{AccountId, Usdc};
+use tab_core::{AccountId, EvmAddress, TransactionId, Usdc};
+use tab_hedera::proto::{self, Data};
 use tab_hedera::{
-    Client, Facilitator, HBAR, HederaRail, KeyKind, Mirror, MirrorError, MirrorOptions, NewAccount, Nodes, PrivateKey,
-    Signer, SubmitError,
+    Client, Facilitator, HBAR, HederaRail, KeyKind, Mirror, MirrorError, MirrorOptions, NewAccount, PrivateKey, Signer,
+    SubmitError,
 };
 use tab_x402::{Challenge, ChallengeLimits, Rail, RailError, Request, Response, Transport, exchange};
 use url::Url;
 
+use crate::ledger::TRANSFER_SELECTOR;
 use crate::{FAUCET, Localnet, NETWORK, Stage, USDC};
 
 /// Enough for a hundred million messages.
 const FAUCET_GIFT: u64 = 1_000_000 * HBAR;
 /// Accounts that the faucet did not fund get less, so that one can fund a line of others.
 const PRIVATE_GIFT: u64 = 20 * HBAR;
+const GAS: i64 = 1_000_000;
 
 /// The faucet's holder, which reaches a [`Localnet`] with no socket.
 #[derive(Clone)]
@@ -75,7 +78,7 @@ impl Teller {
 
     /// A rail that pays from `payer`.
     pub fn rail(&self, payer: &Signer) -> Result<HederaRail, RailError> {
-        HederaRail::new(NETWORK, payer.clone(), Vec::new(), self.net.accounts(), self.mirror.clone())
+        HederaRail::of(NETWORK, &self.client(payer), Vec::new(), self.mirror.clone())
     }
 
     /// Buys `url` from `site` as any x402 buyer with a wallet would, at whatever price it asks.
@@ -118,6 +121,69 @@ impl Teller {
         let key = PrivateKey::generate(KeyKind::Ed25519, self.entropy.seed());
         let account = NewAccount { key: key.public_key(), tinybars, automatic_associations: 0 };
         Ok(Signer { account: funder.create_account(funder.new_id(), account).await?, key })
+    }
+
+    /// A hollow account with hbar, as a public faucet makes one for an EVM address. The mirror must not lag.
+    pub async fn hollow_account(&self) -> Result<Signer, SubmitError> {
+        let (key, address) = self.evm_key();
+        let mut transfer = proto::Transfer::of_hbar(FAUCET, FAUCET, FAUCET_GIFT.cast_signed());
+        for credit in transfer.hbar.iter_mut().flat_map(|list| &mut list.amounts).filter(|entry| entry.amount > 0) {
+            credit.account = Some(proto::AccountId { alias: Some(address.0.to_vec().into()), ..Default::default() });
+        }
+        let id = self.faucet.new_id();
+        self.faucet.execute(id, Data::Transfer(transfer), "", &[]).await?;
+        Ok(Signer { account: self.created_under(id).await?, key })
+    }
+
+    /// A hollow account that `funder` creates by sending it `usdc` through the EVM. The mirror must not lag.
+    pub async fn evm_child_of(&self, funder: &Signer, usdc: Usdc) -> Result<Signer, SubmitError> {
+        let (key, address) = self.evm_key();
+        let id = self.call_usdc(funder, &address.0, usdc).await?;
+        Ok(Signer { account: self.created_under(id).await?, key })
+    }
+
+    fn evm_key(&self) -> (PrivateKey, EvmAddress) {
+        let key = PrivateKey::generate(KeyKind::Ecdsa, self.entropy.seed());
+        let address = key.public_key().evm_address().unwrap_or(EvmAddress([0; 20]));
+        (key, address)
+    }
+
+    async fn created_under(&self, id: TransactionId) -> Result<AccountId, SubmitError> {
+        let family = self.mirror.transactions(id).await.map_err(|error| SubmitError::Unknown(error.0))?;
+        let created = family.into_iter().filter(|row| row.nonce > 0).find_map(|row| row.entity);
+        created.ok_or_else(|| SubmitError::Unknown(format!("the mirror shows no account that {id} created")))
+    }
+
+    /// Sends USDC by airdrop. The sender pays the fee.
+    pub async fn airdrop(
+        &self,
+        from: &Signer,
+        to: AccountId,
+        amount: Usdc,
+        memo: &str,
+    ) -> Result<TransactionId, SubmitError> {
+        let (client, tokens) = (self.client(from), proto::Transfer::of_token(USDC, from.account, to, amount).tokens);
+        let id = client.new_id();
+        client.execute(id, Data::Airdrop(proto::Airdrop { tokens }), memo, &[]).await.map(|_| id)
+    }
+
+    /// Sends USDC by calling its contract, so that it moves in a child transaction. The sender pays the fee.
+    pub async fn transfer_by_contract(
+        &self,
+        from: &Signer,
+        to: AccountId,
+        amount: Usdc,
+    ) -> Result<TransactionId, SubmitError> {
+        self.call_usdc(from, &to.num.to_be_bytes(), amount).await
+    }
+
+    async fn call_usdc(&self, from: &Signer, to: &[u8], amount: Usdc) -> Result<TransactionId, SubmitError> {
+        let word = |bytes: &[u8]| [&vec![0; 32 - bytes.len()], bytes].concat();
+        let input = [TRANSFER_SELECTOR.to_vec(), word(to), word(&amount.micro().to_be_bytes())].concat().into();
+        let call = proto::CallContract { contract: Some(USDC.into()), gas: GAS, tinybars: 0, input };
+        let client = self.client(from);
+        let id = client.new_id();
+        client.execute(id, Data::CallContract(call), "", &[]).await.map(|_| id)
     }
 
     /// Lets an account hold USDC.

@@ -87,7 +87,22 @@ fn fault((born, by): Statement, ts: Timestamp, origin: Option<Origin>) -> Option
     match (by, origin.funder) {
         (Some(by), None) => Some(format!("has no funder that the mirror shows, and this says {by}")),
         (Some(by), Some(funder)) if by != funder => Some(format!("was funded by {funder}, and this says {by}")),
+        // An earlier Tab did not look for a funder in child transactions, and its books stay good.
+        (None, Some(_)) if origin.funded_in_child => None,
         (None, Some(funder)) if was_visible => Some(format!("was funded by {funder}, and this leaves that out")),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_funder_that_shows_only_in_a_child_may_be_left_out_but_not_misnamed() {
+        let (born, ts) = (Timestamp::from_secs(1), Timestamp::from_secs(100_000));
+        let origin = Some(Origin { born, funder: Some(AccountId::new(60)), funded_in_child: true });
+        assert_eq!(fault((Some(born), None), ts, origin), None);
+        assert!(fault((Some(born), Some(AccountId::new(61))), ts, origin).is_some());
     }
 }

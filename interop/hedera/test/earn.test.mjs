@@ -39,6 +39,23 @@ describe("the demo seller", () => {
   });
 });
 
+describe("a buyer that signs for as many nodes as mainnet has", () => {
+  after(cleanUp);
+
+  test("buys through the gateway, with a header of more than 8 KB", async () => {
+    const net = await dev();
+    const buyer = await new Ledger(net).createAccount({ usdc: FUNDS });
+    const agent = await listen(express().use((_, reply) => reply.json("sold")));
+    await operate(net, "route", net.tab, "--prefix", "/x", "--price", "0.1", "--upstream", agent);
+    const url = new URL(`/v1/earn/${net.tab}/x`, net.gatewayUrl);
+    const nodes = Array.from({ length: 32 }, (_, index) => `0.0.${index + 3}`);
+    const payment = await payingClient({ ...net, nodes }, buyer).createPaymentPayload(challengeIn(await fetch(url)));
+    const header = encodePaymentSignatureHeader(payment);
+    assert.ok(header.length > 8192, `${header.length}`);
+    assert.equal(await (await fetch(url, { headers: { "payment-signature": header } })).json(), "sold");
+  });
+});
+
 async function onOwnFacilitator() {
   const net = await dev();
   return { net, ledger: new Ledger(net) };

@@ -33,6 +33,9 @@ before(async () => {
   const { paid } = await spend(net, { url: new URL("/feed/5", net.sellerUrl) });
   const poor = await ledger.createAccount({ usdc: 0 });
   await assert.rejects(ledger.transfer(poor, net.floatAccount, 1, "too much"), { status: Status.InsufficientTokenBalance });
+  const hollow = await ledger.createHollowAccount();
+  await ledger.airdrop(ledger.faucet, hollow.account, 1);
+  await ledger.transferByContract(ledger.faucet, hollow.account, 1);
   await ledger.catchUp();
 
   const { messages } = await ledger.mirror(`topics/${net.topics.receipts}/messages`);
@@ -79,7 +82,7 @@ test("every transaction conforms, page by page and alone, and so does each accou
   }
   const kinds = new Set(rows.flatMap((row) => [row.name, row.result]));
   const expected = ["CRYPTOCREATEACCOUNT", "CRYPTOTRANSFER", "TOKENASSOCIATE", "CONSENSUSCREATETOPIC", "CONSENSUSSUBMITMESSAGE"];
-  assert.deepEqual([...expected, "INSUFFICIENT_TOKEN_BALANCE"].filter((kind) => !kinds.has(kind)), []);
+  assert.deepEqual([...expected, "TOKENAIRDROP", "CONTRACTCALL", "INSUFFICIENT_TOKEN_BALANCE"].filter((kind) => !kinds.has(kind)), []);
 
   const created = { CRYPTOCREATEACCOUNT: [ACCOUNT, `${ACCOUNT}/tokens`], CONSENSUSCREATETOPIC: [TOPIC, `${TOPIC}/messages`] };
   for (const { name, transaction_id: transactionId, entity_id: entity } of rows) {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { PrivateKey, Status, TopicCreateTransaction, TopicMessageSubmitTransaction } from "@hiero-ledger/sdk";
+import { PrivateKey, Status, Timestamp, TopicCreateTransaction, TopicMessageSubmitTransaction, TransactionId } from "@hiero-ledger/sdk";
 import { cleanUp } from "./support/cleanup.mjs";
 import { Ledger } from "./support/ledger.mjs";
 import { dev } from "./support/tab.mjs";
@@ -49,4 +49,26 @@ test("it reads the statuses of transfers that fail", async () => {
   await assert.rejects(ledger.transfer(payer, ledger.faucet.account, 6), { status: Status.InsufficientTokenBalance });
   await assert.rejects(ledger.transfer(payer, unassociated.account, 5), { status: Status.TokenNotAssociatedToAccount });
   assert.equal((await ledger.balances(payer.account)).usdc, 5);
+});
+
+test("it pays an EVM address, whose account is hollow until it pays a fee", async () => {
+  const owner = await ledger.createHollowAccount();
+  const shown = () => ledger.mirror(`accounts/${owner.account}`);
+  assert.deepEqual([(await shown()).key, (await shown()).evm_address], [null, `0x${owner.key.publicKey.toEvmAddress()}`]);
+  await ledger.record((await ledger.execute(new TopicCreateTransaction(), owner)).id);
+  assert.equal((await shown()).key.key, owner.key.publicKey.toStringRaw());
+});
+
+test("it sends USDC by airdrop, and by a call of the token's contract", async () => {
+  const [from, to] = [await ledger.createAccount({ usdc: 10 }), await ledger.createAccount({ usdc: 0 })];
+  assert.deepEqual(await ledger.moved((await ledger.airdrop(from, to.account, 3)).id), { [from.account]: -3, [to.account]: 3 });
+  const family = await ledger.family((await ledger.transferByContract(from, to.account, 4)).id);
+  assert.deepEqual(family.map((row) => [row.name, row.nonce, row.token_transfers.length]), [["CONTRACTCALL", 0, 0], ["CRYPTOTRANSFER", 1, 2]]);
+  assert.equal((await ledger.balances(to.account)).usdc, 7);
+});
+
+test("it is refused a transaction that is in the last 10 s of its validity", async () => {
+  const id = TransactionId.withValidStart(ledger.client().operatorAccountId, Timestamp.fromDate(Date.now() - 111_000));
+  const late = new TopicCreateTransaction().setTransactionId(id).setTransactionValidDuration(120).setRegenerateTransactionId(false);
+  await assert.rejects(ledger.execute(late), { status: Status.TransactionExpired });
 });

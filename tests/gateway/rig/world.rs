@@ -129,7 +129,7 @@ impl World {
         self.seller_paid_at(self.account("0").await.account, behave).await
     }
 
-    /// Its payments have the shortest life, so that an unused one lapses in 25 s.
+    /// Its payments have the shortest life, so that an unused one lapses in 30 s.
     pub async fn seller_paid_at<R>(
         &self,
         account: AccountId,

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TokenId};
-use tab_hedera::{Client, Facilitator, GrpcNodes, HederaRail, Mirror, MirrorOptions, Nodes, Signer};
+use tab_hedera::{Client, Facilitator, GrpcNodes, HederaRail, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
 use tab_ledger::Topic;
 use tab_x402::Rail;
 use tab_x402::system::{HttpOptions, HttpTransport, Reach, System};
@@ -65,11 +65,12 @@ impl Ledger {
             MirrorOptions { requests_per_second: limits.mirror_requests_per_second, ..MirrorOptions::default() };
         let mirror = Mirror::new(mirror_url.unwrap_or(public), Arc::new(transport), Arc::new(System), options)
             .doing("mirror_url")?;
-        let addresses = match nodes.len() {
-            0 => mirror.nodes().await.doing("cannot list the consensus nodes")?,
-            _ => nodes.clone().into_iter().collect(),
+        let listed = ListedNodes::new(mirror.clone(), Arc::new(System));
+        let nodes: Arc<dyn Nodes> = match nodes.len() {
+            0 => Arc::new(listed.read().await.doing("cannot list the consensus nodes")?),
+            _ => Arc::new(GrpcNodes::new(nodes.clone()).doing("nodes")?),
         };
-        Ok(Self { network, token, mirror, nodes: Arc::new(GrpcNodes::new(addresses).doing("nodes")?) })
+        Ok(Self { network, token, mirror, nodes })
     }
 
     /// The network that a config names.
@@ -177,8 +178,8 @@ impl Config {
             Some(earn) => Some(Settler::Own(ledger.facilitator(earn).await?.into())),
         };
         let settings = self.settings(ledger.token);
-        let (float, house) = (nodes.operator().clone(), settings.house.iter().copied().collect());
-        let rail = HederaRail::new(self.network, float, house, nodes.node_accounts().to_vec(), ledger.mirror.clone());
+        let rail =
+            HederaRail::of(self.network, &nodes, settings.house.iter().copied().collect(), ledger.mirror.clone());
         let mut rails: Vec<Arc<dyn Rail>> = vec![Arc::new(rail.doing("the float")?)];
         if let Some(evm) = &self.evm {
             rails.push(Arc::new(evm.rail(self.network).await?));

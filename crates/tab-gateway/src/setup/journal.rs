@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tab_core::{AccountId, Network, TransactionId};
-use tab_hedera::{Client, SubmitError};
+use tab_hedera::{Client, Status, SubmitError};
 
 use super::{Doing, Ledger, SetupError, replace_file};
 
@@ -72,7 +72,8 @@ impl<'a> Journal<'a> {
             None => self.float.new_id(),
         };
         self.note(name, Step { id, created: None })?;
-        let created = create(id).await.doing(format_args!("{doing} (it is safe to run this again)"))?;
+        let created = create(id).await.map_err(|error| format!("{error}{}", advice(&error)));
+        let created = created.doing(format_args!("{doing} (it is safe to run this again)"))?;
         self.note(name, Step { id, created: Some(created.to_string()) })?;
         Ok(created)
     }
@@ -80,5 +81,15 @@ impl<'a> Journal<'a> {
     fn note(&mut self, name: &str, step: Step) -> Result<(), SetupError> {
         self.saved.steps.insert(name.to_owned(), step);
         replace_file(&self.path, &serde_json::to_string_pretty(&self.saved).doing("the journal")?)
+    }
+}
+
+fn advice(error: &SubmitError) -> &'static str {
+    match (error, error.status()) {
+        (SubmitError::NotExecuted { .. } | SubmitError::Unknown(_), None) => {
+            "; Hedera's nodes are on TCP port 50211, which a firewall must let out and an HTTP proxy does not carry"
+        }
+        (_, Some(Status::INSUFFICIENT_PAYER_BALANCE)) => "; send the float some 100 hbar",
+        _ => "",
     }
 }

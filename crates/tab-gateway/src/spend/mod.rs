@@ -21,8 +21,8 @@ use crate::books::{Draft, Needs};
 use crate::store::{Attempt, Payment, PaymentKey};
 use crate::{Code, Fault, Gateway};
 
-/// A payment with less life than this could not be settled.
-const LEAST_LIFE: Duration = Duration::from_secs(5);
+/// A payment with less life than this could not be settled: a Hedera node refuses it in its last 10 s.
+const LEAST_LIFE: Duration = Duration::from_secs(12);
 
 /// Who is asking to spend.
 #[derive(Clone)]

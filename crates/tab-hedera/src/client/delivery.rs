@@ -27,6 +27,7 @@ impl Client {
     ///
     /// A node keeps a receipt for [`RECEIPTS_LAST`](Self::RECEIPTS_LAST), and after that says `false` of everything.
     pub async fn has_succeeded(&self, id: TransactionId) -> Option<bool> {
+        self.0.nodes.refresh().await;
         let delivery = Delivery { shared: &self.0, id, may_be_out: true, repeat: true, trouble: String::new() };
         let receipt = within(&*self.0.clock, self.0.patience, delivery.ask_around(None)).await??;
         match receipt.map(|receipt| delivery.conclude(&receipt)) {
@@ -125,7 +126,12 @@ impl Delivery<'_> {
             Status::BUSY | Status::PLATFORM_NOT_ACTIVE | Status::PLATFORM_TRANSACTION_NOT_CREATED => None,
             // Another node answers at this address, so the list is out of date.
             Status::INVALID_NODE_ACCOUNT => None,
-            Status::OK | Status::UNKNOWN | Status::DUPLICATE_TRANSACTION => {
+            // This node is still starting, and others may not be.
+            Status::WAITING_FOR_LEDGER_ID | Status::CREATING_SYSTEM_ENTITIES => {
+                lock(&self.shared.roster).failed(node, self.shared.clock.now());
+                None
+            }
+            Status::OK | Status::UNKNOWN | Status::RECEIPT_NOT_FOUND | Status::DUPLICATE_TRANSACTION => {
                 self.repeat |= status == Status::DUPLICATE_TRANSACTION && !self.may_be_out;
                 self.may_be_out = true;
                 self.watch(Some(node)).await
@@ -157,7 +163,7 @@ impl Delivery<'_> {
         {
             return Some(verdict);
         }
-        for node in self.order(&self.shared.accounts) {
+        for node in self.order(&self.shared.nodes.accounts()) {
             if let Some(verdict) = self.watch_at(node, &query, &mut waited).await {
                 return Some(verdict);
             }

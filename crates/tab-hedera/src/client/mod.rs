@@ -40,7 +40,7 @@ pub enum SubmitError {
     /// It was throttled at consensus. Nothing moved, and the same call with a new id may succeed.
     #[error("the network throttled the transaction: send it again with a new id")]
     NeedsNewId,
-    /// The id is too old to execute now, and nodes have no receipt for it. It may have executed earlier:
+    /// The id is too old for a node to take, and nodes have no receipt for it. An earlier copy may have executed, or may yet:
     /// ask [`Mirror::lookup`](crate::Mirror::lookup) before moving the same money under a new id.
     #[error("the transaction's id has expired, and only the mirror node knows whether it was executed")]
     Expired,
@@ -116,7 +116,6 @@ struct Shared {
     clock: Arc<dyn Clock>,
     operator: Signer,
     patience: Duration,
-    accounts: Vec<AccountId>,
     ids: Mutex<Ids>,
     roster: Mutex<Roster>,
     pollers: Semaphore,
@@ -141,9 +140,8 @@ impl Client {
     ) -> Self {
         let [high, low, ..] = entropy.seed();
         let ids = Mutex::new(Ids::new(lane.unwrap_or(u16::from_be_bytes([high, low]))));
-        let accounts = nodes.accounts();
         let (roster, pollers) = (Mutex::default(), Semaphore::new(delivery::POLLERS));
-        Self(Arc::new(Shared { nodes, clock, operator, patience, accounts, ids, roster, pollers }))
+        Self(Arc::new(Shared { nodes, clock, operator, patience, ids, roster, pollers }))
     }
 
     /// The account that pays the fees.
@@ -151,9 +149,15 @@ impl Client {
         &self.0.operator
     }
 
-    /// The accounts of the nodes that it can send to.
-    pub fn node_accounts(&self) -> &[AccountId] {
-        &self.0.accounts
+    /// The accounts of the nodes that it can send to, as they were last listed.
+    pub fn node_accounts(&self) -> Vec<AccountId> {
+        self.0.nodes.accounts()
+    }
+
+    /// The same, once the list has been read again if that is due.
+    pub(crate) async fn current_nodes(&self) -> Vec<AccountId> {
+        self.0.nodes.refresh().await;
+        self.node_accounts()
     }
 
     pub(crate) fn now(&self) -> Timestamp {
@@ -271,7 +275,7 @@ impl Client {
         let mut body = proto::TransactionBody::new(id, Self::VALID_FOR, MAX_FEE, data);
         body.memo = memo.to_owned();
         let keys = [&[&self.0.operator.key], keys].concat();
-        self.deliver(id, method, &self.0.accounts, |node| Some(body.sign_for(node, &keys))).await
+        self.deliver(id, method, &self.current_nodes().await, |node| Some(body.sign_for(node, &keys))).await
     }
 }
 

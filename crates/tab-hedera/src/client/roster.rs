@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tab_core::{AccountId, Timestamp};
 
+use crate::nodes::spread;
+
 const FIRST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(300);
 const SHORTEST_POLL: Duration = Duration::from_millis(2);
@@ -33,9 +35,8 @@ pub(super) struct Roster {
 impl Roster {
     /// The order in which to try `nodes`: each takes its turn at the front, and those that failed lately come last.
     pub(super) fn order(&mut self, nodes: &[AccountId], now: Timestamp) -> Vec<AccountId> {
-        let mut order = nodes.to_vec();
         self.turn = self.turn.wrapping_add(1);
-        order.rotate_left(self.turn.checked_rem(nodes.len()).unwrap_or(0));
+        let mut order: Vec<_> = spread(nodes, self.turn).collect();
         order.sort_by_key(|node| self.resting.get(node).is_some_and(|rest| rest.covers(now)));
         order
     }

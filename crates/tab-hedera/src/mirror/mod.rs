@@ -15,7 +15,7 @@ use http::{HeaderMap, StatusCode};
 pub use origin::Origin;
 pub use pager::Pager;
 pub use queries::{History, Lookup, SignerError};
-pub use records::{Account, TokenRelationship, TokenTransfer, Topic, TopicMessage, Transaction, Transfer};
+pub use records::{Account, AccountKey, TokenRelationship, TokenTransfer, Topic, TopicMessage, Transaction, Transfer};
 use serde::de::DeserializeOwned;
 use tab_core::Network;
 use tab_core::host::Clock;

@@ -17,6 +17,8 @@ pub struct Origin {
     pub born: Timestamp,
     /// Who funded its creation, if the ledger shows that.
     pub funder: Option<AccountId>,
+    /// The funder shows only in a child transaction, as when a contract sent the money.
+    pub funded_in_child: bool,
 }
 
 impl Mirror {
@@ -26,17 +28,19 @@ impl Mirror {
         // A list by account is unreliable for a new account. A list by time is exact.
         let rows = Pager::<Transaction>::new(self, "transactions", &format!("timestamp={born}")).next_page().await?;
         let creation = rows.into_iter().flatten().find(|row| row.consensus == born && row.succeeded());
-        let funder = match creation {
-            // An account that a transfer created is that transfer's child, and the money moved in the parent.
+        let funding = match creation {
+            // An account that a payment created is that payment's child. The money moved in the parent or,
+            // if it went through the EVM, in another child.
             Some(child) if child.nonce > 0 => {
-                let mut family = self.transactions(child.id).await?.into_iter();
-                let parent = family.find(|row| row.nonce == 0 && row.scheduled == child.scheduled && row.succeeded());
-                parent.and_then(|parent| sender(&parent, account))
+                let family = self.transactions(child.id).await?.into_iter();
+                let family = family.filter(|row| row.scheduled == child.scheduled && row.succeeded());
+                family.filter_map(|row| Some((row.nonce, sender(&row, account)?))).min()
             }
-            Some(creation) => Some(sender(&creation, account).unwrap_or(creation.id.payer)),
+            Some(creation) => Some((0, sender(&creation, account).unwrap_or(creation.id.payer))),
             None => None,
         };
-        Ok(Some(Origin { born, funder }))
+        let funded_in_child = funding.is_some_and(|(nonce, _)| nonce > 0);
+        Ok(Some(Origin { born, funder: funding.map(|(_, funder)| funder), funded_in_child }))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tab_core::{AccountId, Timestamp, TokenId, TopicId, TransactionId};
 
 use super::pager::Page;
-use super::{Account, Mirror, MirrorError, Pager, TokenRelationship, Topic, TopicMessage, Transaction};
+use super::{Account, AccountKey, Mirror, MirrorError, Pager, TokenRelationship, Topic, TopicMessage, Transaction};
 use crate::{KeyError, PastedKey, Signer};
 
 /// Nodes serve TLS here, with certificates that no authority signed.
@@ -121,8 +121,12 @@ impl Mirror {
         let pasted: PastedKey = pasted.parse().map_err(|error| SignerError::Key(account, error))?;
         let found =
             self.account(account).await?.filter(|found| !found.deleted).ok_or(SignerError::NoAccount(account))?;
-        let public = found.key.ok_or(SignerError::NoSingleKey(account))?;
-        Ok(Signer { account, key: pasted.matching(&public).map_err(|error| SignerError::Key(account, error))? })
+        let key = match (found.key, found.evm_address) {
+            (AccountKey::Single(public), _) => pasted.matching(&public),
+            (AccountKey::Empty, Some(address)) => pasted.at_address(address),
+            _ => return Err(SignerError::NoSingleKey(account)),
+        };
+        Ok(Signer { account, key: key.map_err(|error| SignerError::Key(account, error))? })
     }
 
     /// An account's relationship with a token, or `None` if they are not associated.

@@ -6,9 +6,23 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
-use tab_core::{AccountId, Timestamp, TokenId, TopicId, TransactionId, Usdc};
+use tab_core::{AccountId, EvmAddress, Timestamp, TokenId, TopicId, TransactionId, Usdc};
 
-use crate::{PublicKey, RunningHash};
+use crate::{PublicKey, RunningHash, proto};
+
+/// A `Key` that is a list of no keys, which is how a node writes that there is none.
+const EMPTY_KEY_LIST: &str = "3200";
+
+/// What must sign for an account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccountKey {
+    /// One Ed25519 or ECDSA key.
+    Single(PublicKey),
+    /// It has none. If it has an EVM address it is hollow: that address's key becomes its own when it first pays a fee.
+    Empty,
+    /// Several keys, or a contract.
+    Other,
+}
 
 /// An account.
 #[derive(Clone, Debug, Deserialize)]
@@ -16,9 +30,11 @@ pub struct Account {
     /// Its id.
     #[serde(rename = "account")]
     pub id: AccountId,
-    /// Its key, unless it has none or several.
-    #[serde(deserialize_with = "single_key")]
-    pub key: Option<PublicKey>,
+    /// Its key.
+    pub key: AccountKey,
+    /// Its address in the EVM, unless that is only its number.
+    #[serde(default, deserialize_with = "address")]
+    pub evm_address: Option<EvmAddress>,
     /// When it was created, unless that was before the mirror's records begin.
     #[serde(rename = "created_timestamp")]
     pub created: Option<Timestamp>,
@@ -34,6 +50,17 @@ pub struct Account {
     /// How many tokens it takes without associating first, used slots included, or -1 for any number.
     #[serde(rename = "max_automatic_token_associations", deserialize_with = "or_default")]
     pub automatic_associations: i32,
+}
+
+impl Account {
+    /// The one key that can sign for it. A hollow account's is known only if it is among `pairs`.
+    pub fn key_among(&self, pairs: &[proto::SignaturePair]) -> Option<PublicKey> {
+        match self.key {
+            AccountKey::Single(key) => Some(key),
+            AccountKey::Empty => PublicKey::of_address(self.evm_address?, pairs),
+            AccountKey::Other => None,
+        }
+    }
 }
 
 /// An account's association with a token.
@@ -205,13 +232,29 @@ fn tinybars<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
     Ok(or_default::<D, Balance>(from)?.balance.unwrap_or(0))
 }
 
+/// The mirror's description allows an address with or without its `0x`.
+fn address<'de, D: Deserializer<'de>>(from: D) -> Result<Option<EvmAddress>, D::Error> {
+    let address = format!("0x{}", or_default::<D, String>(from)?.trim_start_matches("0x")).parse().ok();
+    Ok(address.filter(|EvmAddress(bytes)| !bytes.starts_with(&[0; 12])))
+}
+
 fn single_key<'de, D: Deserializer<'de>>(from: D) -> Result<Option<PublicKey>, D::Error> {
-    #[derive(Default, Deserialize)]
-    struct Key {
-        #[serde(rename = "_type")]
-        kind: String,
-        key: String,
+    Ok(if let AccountKey::Single(key) = AccountKey::deserialize(from)? { Some(key) } else { None })
+}
+
+impl<'de> Deserialize<'de> for AccountKey {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        #[derive(Default, Deserialize)]
+        struct Key {
+            #[serde(rename = "_type")]
+            kind: String,
+            key: String,
+        }
+        let Key { kind, key } = or_default(from)?;
+        Ok(match (kind.as_str(), key.as_str()) {
+            ("ED25519" | "ECDSA_SECP256K1", key) => key.parse().map_or(Self::Other, Self::Single),
+            (_, "" | EMPTY_KEY_LIST) => Self::Empty,
+            _ => Self::Other,
+        })
     }
-    let Key { kind, key } = or_default(from)?;
-    Ok(key.parse().ok().filter(|_| matches!(kind.as_str(), "ED25519" | "ECDSA_SECP256K1")))
 }

@@ -20,7 +20,7 @@ pub struct AccountId {
     pub alias: Option<Bytes>,
 }
 
-/// A `TokenID` or a `TopicID`, which have one layout.
+/// A `TokenID`, a `TopicID` or a numbered `ContractID`, which have one layout.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub struct EntityId {
     #[prost(int64, tag = "1")]
@@ -127,7 +127,7 @@ pub struct TransactionBody {
     pub valid_duration: Option<Duration>,
     #[prost(string, tag = "6")]
     pub memo: String,
-    #[prost(oneof = "Data", tags = "11, 14, 24, 27, 40")]
+    #[prost(oneof = "Data", tags = "7, 11, 14, 24, 27, 40, 58")]
     pub data: Option<Data>,
     #[prost(bool, tag = "1002")]
     pub high_volume: bool,
@@ -136,6 +136,8 @@ pub struct TransactionBody {
 /// What a transaction does.
 #[derive(Clone, PartialEq, prost::Oneof)]
 pub enum Data {
+    #[prost(message, tag = "7")]
+    CallContract(CallContract),
     #[prost(message, tag = "11")]
     CreateAccount(CreateAccount),
     #[prost(message, tag = "14")]
@@ -146,6 +148,28 @@ pub enum Data {
     SubmitMessage(SubmitMessage),
     #[prost(message, tag = "40")]
     Associate(Associate),
+    #[prost(message, tag = "58")]
+    Airdrop(Airdrop),
+}
+
+/// A `ContractCallTransactionBody`.
+#[derive(Clone, PartialEq, Message)]
+pub struct CallContract {
+    #[prost(message, optional, tag = "1")]
+    pub contract: Option<EntityId>,
+    #[prost(int64, tag = "2")]
+    pub gas: i64,
+    #[prost(int64, tag = "3")]
+    pub tinybars: i64,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub input: Bytes,
+}
+
+/// A `TokenAirdropTransactionBody`.
+#[derive(Clone, PartialEq, Message)]
+pub struct Airdrop {
+    #[prost(message, repeated, tag = "1")]
+    pub tokens: Vec<TokenTransferList>,
 }
 
 /// A `CryptoCreateTransactionBody`.

@@ -11,7 +11,7 @@ use tab_x402::wire::{FacilitatorRequest, Settled, Verified};
 
 use super::inspect::require;
 use super::{Inspected, Invalid, Requirements, inspect};
-use crate::{Client, Method, Mirror, MirrorError, SubmitError, lock, proto};
+use crate::{Client, LEAST_VALIDITY_LEFT, Method, Mirror, MirrorError, SubmitError, lock, proto};
 
 /// By then a payment has expired, and is refused for that.
 const REMEMBERED_FOR: Duration = Duration::from_secs(240);
@@ -83,14 +83,19 @@ impl Facilitator {
         let mut payment = inspect(payment, asked)?;
         let now = self.client.now();
         require(payment.id.valid_start <= now, "payment_not_yet_valid", "its valid start is in the future")?;
-        require(now < payment.deadline, "payment_expired", "its valid duration is over")?;
-        let reachable = payment.copies.iter().any(|copy| self.client.node_accounts().contains(&copy.node));
+        let in_time = now + LEAST_VALIDITY_LEFT < payment.deadline;
+        require(in_time, "payment_expired", "less than the 10 s that a node asks for is left of its valid duration")?;
+        let nodes = self.client.current_nodes().await;
+        require(!nodes.is_empty(), Invalid::UNAVAILABLE, "no consensus node is known")?;
+        let reachable = payment.copies.iter().any(|copy| nodes.contains(&copy.node));
         require(reachable, "unknown_nodes", "it is signed for no node that this facilitator knows")?;
         require(!lock(&self.presented).contains(&payment.id), Invalid::REPEATED, "it was presented before")?;
 
-        let key = self.mirror.account(payment.payer).await?.filter(|payer| !payer.deleted).and_then(|payer| payer.key);
-        let key = key.ok_or_else(|| Invalid::new("invalid_signature", "the payer is no account with a single key"))?;
+        let payer = self.mirror.account(payment.payer).await?.filter(|payer| !payer.deleted);
         for copy in &mut payment.copies {
+            let key = payer.as_ref().and_then(|payer| payer.key_among(&copy.signatures));
+            let key =
+                key.ok_or_else(|| Invalid::new("invalid_signature", "the payer has no single key, or did not sign"))?;
             let signature = key.signature_in(&copy.signatures, &copy.body);
             let signature = signature.ok_or_else(|| Invalid::new("invalid_signature", "the payer did not sign it"))?;
             // Other signatures would only raise the fee, and a short prefix could clash with the fee payer's.
@@ -112,8 +117,8 @@ impl Facilitator {
             return Err(SettleError::Repeated);
         }
         let key = &self.client.operator().key;
-        let nodes = payment.copies.iter().map(|copy| copy.node);
-        let nodes: Vec<_> = nodes.filter(|node| self.client.node_accounts().contains(node)).collect();
+        let known = self.client.node_accounts();
+        let nodes: Vec<_> = payment.copies.iter().map(|copy| copy.node).filter(|node| known.contains(node)).collect();
         let sign = |node| {
             let copy = payment.copies.iter().find(|copy| copy.node == node)?;
             let others = copy.signatures.iter().filter(|pair| pair.prefix != key.public_key().as_bytes());

@@ -10,11 +10,15 @@ use tab_core::{AccountId, Address, Network, Timestamp, TokenId, TransactionId, U
 use tab_x402::{Declined, Offer, Payment, Rail, RailError, Resolution, Ticket};
 
 use super::{Payload, TRANSFER_METHOD};
+use crate::nodes::{ENOUGH_NODES, spread};
 use crate::proto::{self, Message};
-use crate::{BACKDATE, HBAR, Mirror, Signer};
+use crate::{BACKDATE, Client, HBAR, Mirror, Signer};
 
-/// A payment is signed for this many nodes, so that its facilitator can get past one that is down.
-const NODES_PER_PAYMENT: usize = 3;
+/// The nodes that payments can be addressed to.
+enum Addressees {
+    Fixed(Vec<AccountId>),
+    Of(Client),
+}
 
 /// Pays `exact` offers in USDC from one Hedera account.
 pub struct HederaRail {
@@ -22,7 +26,7 @@ pub struct HederaRail {
     usdc: TokenId,
     payer: Signer,
     own: Vec<AccountId>,
-    nodes: Vec<AccountId>,
+    nodes: Addressees,
     mirror: Mirror,
 }
 
@@ -35,10 +39,25 @@ impl HederaRail {
         nodes: Vec<AccountId>,
         mirror: Mirror,
     ) -> Result<Self, RailError> {
-        let usdc = network.usdc_token().ok_or_else(|| RailError(format!("{network} is not a Hedera network")))?;
         if nodes.is_empty() {
             return Err(RailError("a Hedera payment is addressed to nodes: name at least one".to_owned()));
         }
+        Self::with(network, payer, own, Addressees::Fixed(nodes), mirror)
+    }
+
+    /// The same for a client's operator. Each payment is addressed to the nodes that the client has at the time.
+    pub fn of(network: Network, client: &Client, own: Vec<AccountId>, mirror: Mirror) -> Result<Self, RailError> {
+        Self::with(network, client.operator().clone(), own, Addressees::Of(client.clone()), mirror)
+    }
+
+    fn with(
+        network: Network,
+        payer: Signer,
+        own: Vec<AccountId>,
+        nodes: Addressees,
+        mirror: Mirror,
+    ) -> Result<Self, RailError> {
+        let usdc = network.usdc_token().ok_or_else(|| RailError(format!("{network} is not a Hedera network")))?;
         Ok(Self { network, usdc, payer, own, nodes, mirror })
     }
 
@@ -64,7 +83,10 @@ impl HederaRail {
         Ok((payee, fee_payer))
     }
 
-    fn payment(&self, offer: Offer, ticket: &Ticket) -> Result<Payment, RailError> {
+    fn payment(&self, offer: Offer, ticket: &Ticket, nodes: &[AccountId]) -> Result<Payment, RailError> {
+        if nodes.is_empty() {
+            return Err(RailError("no consensus node is known: the mirror node has not listed any".to_owned()));
+        }
         ticket.must_match(&offer)?;
         let (payee, fee_payer) = self.parties(&offer).map_err(unpayable)?;
         let id = TransactionId { payer: fee_payer, valid_start: ticket.start };
@@ -74,9 +96,8 @@ impl HederaRail {
         }
         let transfer = proto::Transfer::of_token(self.usdc, self.payer.account, payee, ticket.amount);
         let mut body = proto::TransactionBody::new(id, valid_for, HBAR, proto::Data::Transfer(transfer));
-        let first = (ticket.start.subsec_nanos() as usize).checked_rem(self.nodes.len()).unwrap_or(0);
-        let nodes = self.nodes.iter().cycle().skip(first).take(NODES_PER_PAYMENT.min(self.nodes.len()));
-        let transactions = nodes.map(|node| body.sign_for(*node, &[&self.payer.key])).collect();
+        let nodes = spread(nodes, ticket.start.subsec_nanos() as usize).take(ENOUGH_NODES);
+        let transactions = nodes.map(|node| body.sign_for(node, &[&self.payer.key])).collect();
         offer.answer(&Payload { transaction: STANDARD.encode(proto::TransactionList { transactions }.encode_to_vec()) })
     }
 }
@@ -112,7 +133,12 @@ impl Rail for HederaRail {
     }
 
     fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, RailError>> {
-        Box::pin(async move { self.payment(offer, ticket) })
+        Box::pin(async move {
+            match &self.nodes {
+                Addressees::Fixed(nodes) => self.payment(offer, ticket, nodes),
+                Addressees::Of(client) => self.payment(offer, ticket, &client.current_nodes().await),
+            }
+        })
     }
 
     fn balance(&self) -> BoxFuture<'_, Result<Usdc, RailError>> {

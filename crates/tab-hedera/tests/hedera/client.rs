@@ -103,6 +103,9 @@ fn each_status_of_a_node_is_resent_looked_up_or_final() {
         (Status::BUSY, false, Ok(()), 2, 1),
         (Status::PLATFORM_NOT_ACTIVE, false, Ok(()), 2, 1),
         (Status::PLATFORM_TRANSACTION_NOT_CREATED, false, Ok(()), 2, 1),
+        (Status(375), false, Ok(()), 2, 1),
+        (Status(396), false, Ok(()), 2, 1),
+        (Status::RECEIPT_NOT_FOUND, true, Ok(()), 1, 1),
         (Status::DUPLICATE_TRANSACTION, true, Ok(()), 1, 1),
         (Status::UNKNOWN, true, Ok(()), 1, 1),
         (Status::UNKNOWN, false, Ok(()), 2, 1),
@@ -173,6 +176,34 @@ fn a_node_that_is_down_rests_and_is_then_tried_again() {
     let tries = sender.count(|call| call.node == NODES[0] && submission(call), None);
     (0..30).for_each(|_| _ = sender.send().unwrap());
     assert_eq!(*tries.lock().unwrap(), 10);
+}
+
+#[test]
+fn a_node_that_is_starting_is_passed_over() {
+    for status in [Status::WAITING_FOR_LEDGER_ID, Status::CREATING_SYSTEM_ENTITIES] {
+        let sender = Sender::new();
+        let tries = sender.count(|call| call.node == NODES[0], Some(NodeFault::Refuses(status)));
+        (0..30).for_each(|_| _ = sender.send().unwrap());
+        assert_eq!((*tries.lock().unwrap(), sender.received()), (1, 30), "{status}");
+    }
+}
+
+#[test]
+fn after_a_node_that_is_down_the_next_try_is_far_from_it() {
+    let mut sender = Sender::new();
+    sender.teller.net().set_nodes((3..33).map(AccountId::new));
+    sender.client = sender.teller.client(sender.client.operator());
+    let tries = sender.count(|call| (3..9).contains(&call.node.num), Some(NodeFault::Down));
+    sender.send().unwrap();
+    assert_eq!(*tries.lock().unwrap(), 1);
+}
+
+#[test]
+fn a_client_follows_the_node_list() {
+    let sender = Sender::new();
+    sender.teller.net().set_nodes([AccountId::new(9)]);
+    sender.send().unwrap();
+    assert_eq!(sender.received(), 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::json;
 use tab_core::host::Clock;
 use tab_core::{AccountId, TokenId, TransactionId};
 use tab_hedera::proto::{self, Data, Message, Transaction, TransactionBody, Transfer};
-use tab_hedera::{Facilitator, HBAR, Requirements, SettleError, Signer, SubmitError};
+use tab_hedera::{Facilitator, HBAR, KeyKind, PrivateKey, Requirements, SettleError, Signer, SubmitError};
 use tab_localnet::{MirrorFault, NETWORK, NODES, NodeFault, Pace, Stage, Teller, USDC};
 
 use crate::{SECOND, scene, usdc};
@@ -67,6 +67,25 @@ impl Sale {
     }
 }
 
+#[test]
+fn a_hollow_account_buys_with_the_key_of_its_address() {
+    let mut sale = Sale::new();
+    let hollow = sale.stage.run(sale.teller.evm_child_of(&sale.buyer, usdc(PRICE))).unwrap();
+    sale.buyer = Signer { key: PrivateKey::generate(KeyKind::Ecdsa, [1; 32]), ..hollow.clone() };
+    assert_eq!(sale.verdict(&sale.good()), "invalid_signature");
+    sale.buyer = hollow;
+    assert_eq!(sale.stage.run(sale.settle(&sale.facilitator, &sale.good())), Ok(()));
+    assert_eq!(sale.sold(), PRICE);
+}
+
+#[test]
+fn a_payment_that_is_signed_for_every_node_of_mainnet_settles() {
+    let sale = Sale::new();
+    let payment = sale.payment((3..40).map(|n| sale.body().sign_for(AccountId::new(n), &[&sale.buyer.key])).collect());
+    assert!(STANDARD.encode(&payment).len() > 8192);
+    assert_eq!(sale.stage.run(sale.settle(&sale.facilitator, &payment)), Ok(()));
+}
+
 type Flaw<'a> = &'a dyn Fn(&mut TransactionBody);
 
 fn transfer(body: &mut TransactionBody) -> &mut Transfer {
@@ -116,6 +135,7 @@ fn a_body_that_differs_in_one_respect_is_refused_for_it() {
         ("invalid_payload", &|body| body.valid_duration = Some((181 * SECOND).into())),
         ("invalid_payload", &|body| body.memo = "m".repeat(101)),
         ("payment_expired", &|body| body.id = starting(sale.stage.now() - 60 * SECOND)),
+        ("payment_expired", &|body| body.id = starting(sale.stage.now() - 51 * SECOND)),
         ("payment_not_yet_valid", &|body| body.id = starting(sale.stage.now() + SECOND)),
     ];
     for (row, (verdict, spoil)) in flaws.iter().enumerate() {

@@ -5,8 +5,8 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, TopicId};
-use tab_hedera::mirror::{History, Origin, TopicMessage};
-use tab_hedera::{Mirror, MirrorOptions};
+use tab_hedera::mirror::{History, Origin, SignerError, TopicMessage};
+use tab_hedera::{KeyError, Mirror, MirrorOptions};
 use tab_localnet::{FAUCET, MirrorFault, Pace, Stage, USDC};
 use tab_x402::{Request, Response, Transport, TransportError};
 
@@ -208,8 +208,44 @@ fn an_account_that_a_transfer_created_was_funded_by_the_sender_not_the_fee_payer
     for parent in [in_hbar, in_usdc] {
         let family = [child.clone(), parent];
         let (stage, mirror, _) = canned(BASE, [(200, account.clone()), list(&family[..1]), list(&family)]);
-        let origin = Origin { born: "101.1".parse().unwrap(), funder: Some(AccountId::new(60)) };
+        let origin =
+            Origin { born: "101.1".parse().unwrap(), funder: Some(AccountId::new(60)), funded_in_child: false };
         assert_eq!(stage.run(mirror.origin(AccountId::new(70))), Ok(Some(origin)));
+    }
+}
+
+#[test]
+fn an_account_that_was_funded_through_the_evm_has_its_funder_in_a_child() {
+    let (stage, teller, [funder]) = scene([5]);
+    stage.run(async {
+        let child = teller.evm_child_of(&funder, usdc(5)).await.unwrap();
+        let origin = teller.mirror().origin(child.account).await.unwrap().unwrap();
+        assert_eq!((origin.funder, origin.funded_in_child), (Some(funder.account), true));
+        let hollow = teller.hollow_account().await.unwrap();
+        assert_eq!(teller.mirror().origin(hollow.account).await.unwrap().unwrap().funder, Some(FAUCET));
+    });
+}
+
+#[test]
+fn a_hollow_account_takes_the_key_of_its_address_and_no_other() {
+    let (stage, teller, []) = scene([]);
+    let hollow = stage.run(teller.hollow_account()).unwrap();
+    let (der, other) = (hollow.key.to_der_hex(), "01".repeat(32));
+    for pasted in [&der, &der[der.len() - 64..]] {
+        assert_eq!(stage.run(teller.mirror().signer(hollow.account, pasted)).unwrap().key.to_der_hex(), der);
+    }
+    let refusal = stage.run(teller.mirror().signer(hollow.account, &other)).unwrap_err();
+    assert_eq!(refusal, SignerError::Key(hollow.account, KeyError::NotTheAccounts));
+
+    // An account keeps its address when its key is replaced by a list. An empty list is how a node writes no key.
+    for (key, signs) in [("32240a221220", false), ("3200", true)] {
+        let account = json!({
+            "account": "0.0.5", "key": {"_type": "ProtobufEncoded", "key": key}, "created_timestamp": null,
+            "balance": null, "deleted": false, "max_automatic_token_associations": -1,
+            "evm_address": hollow.key.public_key().evm_address(),
+        });
+        let (stage, mirror, _) = canned(BASE, [(200, account)]);
+        assert_eq!(stage.run(mirror.signer(AccountId::new(5), &der)).is_ok(), signs, "{key}");
     }
 }
 

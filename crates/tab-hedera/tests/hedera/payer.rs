@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 use tab_core::host::Clock;
 use tab_core::{AccountId, Network};
+use tab_hedera::proto::{self, Message};
 use tab_hedera::{HederaRail, Requirements, inspect};
 use tab_localnet::{NETWORK, NODES, Pace, USDC};
 use tab_x402::{Challenge, ChallengeLimits, Offer, Rail, Resolution, wire};
@@ -46,6 +47,53 @@ fn only_the_offer_that_was_prepared_is_signed() {
     let payment = stage.run(rail.sign(offer(asked), &ticket)).unwrap();
     let signed = inspect(&wire::decode_base64(payment.value.as_bytes()).unwrap(), &asked).unwrap();
     assert_eq!((ticket.id, ticket.deadline, ""), (signed.id.into(), signed.deadline, signed.memo.as_str()));
+}
+
+/// The numbers of the nodes that a payment is signed for.
+fn addressees(payment: &tab_x402::Payment) -> Vec<i64> {
+    let json: Value = serde_json::from_slice(&wire::decode_base64(payment.value.as_bytes()).unwrap()).unwrap();
+    let list = wire::decode_base64(json["payload"]["transaction"].as_str().unwrap().as_bytes()).unwrap();
+    let node = |outer: proto::Transaction| {
+        let body = proto::SignedTransaction::decode(outer.signed).unwrap().body;
+        proto::TransactionBody::decode(body).unwrap().node.unwrap().num.unwrap()
+    };
+    proto::TransactionList::decode(&list[..]).unwrap().transactions.into_iter().map(node).collect()
+}
+
+#[test]
+fn a_payment_is_signed_for_five_nodes_that_are_spread_over_the_list() {
+    let (stage, teller, [payer]) = scene([0]);
+    teller.net().set_nodes((3..33).map(AccountId::new));
+    let (rail, asked) = (teller.rail(&payer).unwrap(), asking(5, AccountId::new(70), AccountId::new(80)));
+    for seed in 0..20 {
+        let ticket = rail.prepare(&offer(asked), stage.now(), [seed; 32]).unwrap();
+        let mut nodes = addressees(&stage.run(rail.sign(offer(asked), &ticket)).unwrap());
+        nodes.sort();
+        assert!(nodes.len() == 5 && nodes.is_sorted_by(|a, b| b - a >= 6), "{nodes:?}");
+    }
+}
+
+#[test]
+fn a_payment_is_signed_for_the_nodes_that_are_listed_now() {
+    let (stage, teller, [payer]) = scene([0]);
+    let (rail, asked) = (teller.rail(&payer).unwrap(), asking(5, AccountId::new(70), AccountId::new(80)));
+    let ticket = rail.prepare(&offer(asked), stage.now(), [1; 32]).unwrap();
+    teller.net().set_nodes([AccountId::new(9)]);
+    assert_eq!(addressees(&stage.run(rail.sign(offer(asked), &ticket)).unwrap()), [9]);
+}
+
+#[test]
+fn the_shortest_payment_can_be_settled_after_eight_seconds() {
+    let (stage, teller, [payer, seller]) = scene([100, 0]);
+    let asked = Requirements { max_timeout_seconds: 1, ..asking(5, seller.account, seller.account) };
+    let (rail, facilitator) = (teller.rail(&payer).unwrap(), teller.facilitator(&seller));
+    let ticket = rail.prepare(&offer(asked), stage.now(), [1; 32]).unwrap();
+    let payment = wire::decode_base64(stage.run(rail.sign(offer(asked), &ticket)).unwrap().value.as_bytes()).unwrap();
+    stage.wait(8 * SECOND);
+    assert_eq!(
+        stage.run(async { facilitator.submit(facilitator.check(&payment, &asked).await.unwrap()).await }),
+        Ok(())
+    );
 }
 
 #[test]

@@ -6,17 +6,24 @@ use tab_hedera::proto::{self, Data};
 use tab_hedera::{MAX_MESSAGE_BYTES, Method, PublicKey, Status, running_hash};
 
 use super::state::{Effects, Holding};
-use super::{Account, Parsed, Posted, Record, State, Topic, require};
+use super::{Account, Parsed, Posted, Record, State, TICK, Topic, require};
 use crate::USDC;
 
-const USDC_DECIMALS: u32 = 6;
-
 impl State {
-    /// The fee is charged whether or not the transaction succeeds.
-    pub(super) fn handle(&mut self, transaction: Parsed, consensus: Timestamp, throttled: bool, usdc_fee: i64) {
-        let payer = self.accounts.get(&transaction.id.payer);
-        let fee = transaction.fee().min(payer.map_or(0, |payer| payer.tinybars));
-        let payer_key = payer.and_then(|payer| payer.key);
+    /// Gives the time of the last record that it made. The fee is charged whether or not the transaction succeeds.
+    pub(super) fn handle(
+        &mut self,
+        transaction: Parsed,
+        consensus: Timestamp,
+        throttled: bool,
+        usdc_fee: i64,
+    ) -> Timestamp {
+        let (mut fee, mut payer_key) = (0, None);
+        if let Some(payer) = self.accounts.get_mut(&transaction.id.payer) {
+            (fee, payer_key) = (transaction.fee.min(payer.tinybars), transaction.key_of(payer));
+            payer.keyed = payer.keyed.or(payer_key.map(|_| consensus).filter(|_| payer.key.is_none()));
+            payer.key = payer_key;
+        }
         let outcome = Handling { state: self, transaction: &transaction, consensus, fee, payer_key }.run(throttled);
         let (status, effects) = match outcome {
             Ok(effects) => (Status::SUCCESS, effects.less_usdc_fee(usdc_fee)),
@@ -24,13 +31,52 @@ impl State {
         };
         let Parsed { id, node, valid_for, max_fee, memo, data, hash, .. } = transaction;
         let (method, valid_seconds) = (Method::of(&data), valid_for.as_secs());
-        self.post(Record { id, consensus, node, method, status, memo, max_fee, valid_seconds, hash, fee, effects });
+        let (nonce, parent) = (0, None);
+        let record = Record {
+            id,
+            nonce,
+            parent,
+            consensus,
+            node,
+            method,
+            status,
+            memo,
+            max_fee,
+            valid_seconds,
+            hash,
+            fee,
+            effects,
+        };
+        self.post_with_children(record)
+    }
+
+    /// A hollow account's creation is a child just before its parent, and what a contract moves is one just after.
+    fn post_with_children(&mut self, mut record: Record) -> Timestamp {
+        let mut nonce = 1;
+        if let Some(address) = record.effects.hollow.take() {
+            let (id, created) = (AccountId::new(self.new_entity()), record.consensus);
+            let account = Account { address: Some(address), created, automatic_associations: -1, ..Account::default() };
+            self.accounts.insert(id, account);
+            self.by_address.insert(address, id);
+            record.consensus = created + TICK;
+            let effects = Effects { entity: Some(id.num), ..Effects::default() };
+            self.post(record.child(nonce, created, Method::CreateAccount, effects));
+            nonce += 1;
+        }
+        let inside = (record.method == Method::CallContract && record.status == Status::SUCCESS).then(|| {
+            let moved =
+                std::mem::replace(&mut record.effects, Effects { entity: Some(USDC.num), ..Effects::default() });
+            record.child(nonce, record.consensus + TICK, Method::Transfer, moved)
+        });
+        let last = inside.as_ref().unwrap_or(&record).consensus;
+        [record].into_iter().chain(inside).for_each(|record| self.post(record));
+        last
     }
 }
 
-struct Handling<'a> {
-    state: &'a mut State,
-    transaction: &'a Parsed,
+pub(super) struct Handling<'a> {
+    pub(super) state: &'a mut State,
+    pub(super) transaction: &'a Parsed,
     consensus: Timestamp,
     fee: i64,
     /// The node has already checked its signature.
@@ -42,7 +88,7 @@ impl Handling<'_> {
         let transaction = self.transaction;
         require(self.state.first_under(transaction.id).is_none(), Status::DUPLICATE_TRANSACTION)?;
         transaction.check_time(self.consensus)?;
-        require(self.fee == transaction.fee(), Status::INSUFFICIENT_PAYER_BALANCE)?;
+        require(self.fee == transaction.fee, Status::INSUFFICIENT_PAYER_BALANCE)?;
         require(!throttled, Status::THROTTLED_AT_CONSENSUS)?;
         match &transaction.data {
             Data::CreateAccount(create) => self.create_account(create),
@@ -50,10 +96,12 @@ impl Handling<'_> {
             Data::CreateTopic(create) => self.create_topic(create),
             Data::SubmitMessage(submit) => self.submit_message(submit),
             Data::Associate(associate) => self.associate(associate),
+            Data::Airdrop(airdrop) => self.airdrop(airdrop),
+            Data::CallContract(call) => self.call_contract(call),
         }
     }
 
-    fn signed_by(&self, key: Option<PublicKey>) -> Result<(), Status> {
+    pub(super) fn signed_by(&self, key: Option<PublicKey>) -> Result<(), Status> {
         let signed = key.is_some_and(|key| Some(key) == self.payer_key || self.transaction.is_signed_by(&key));
         require(signed, Status::INVALID_SIGNATURE)
     }
@@ -63,7 +111,7 @@ impl Handling<'_> {
         Ok((id, self.state.accounts.get(&id).ok_or(Status::INVALID_ACCOUNT_ID)?))
     }
 
-    fn spendable(&self, id: AccountId) -> i64 {
+    pub(super) fn spendable(&self, id: AccountId) -> i64 {
         let tinybars = self.state.accounts.get(&id).map_or(0, |account| account.tinybars);
         tinybars - if id == self.transaction.id.payer { self.fee } else { 0 }
     }
@@ -90,41 +138,6 @@ impl Handling<'_> {
         Ok(Effects { entity: Some(id.num), hbar: vec![(payer, -gift), (id, gift)], ..Effects::default() })
     }
 
-    /// The account that an entry of a transfer names, once it is known to agree.
-    fn party(&self, entry: &proto::AccountAmount) -> Result<(AccountId, &Account), Status> {
-        let (id, account) = self.account(entry.account.as_ref())?;
-        require(!entry.is_approval, Status::SPENDER_DOES_NOT_HAVE_ALLOWANCE)?;
-        if entry.amount < 0 || account.receiver_signature_required {
-            self.signed_by(account.key)?;
-        }
-        Ok((id, account))
-    }
-
-    fn transfer(&self, transfer: &proto::Transfer) -> Result<Effects, Status> {
-        let mut effects = Effects::default();
-        for entry in transfer.hbar.iter().flat_map(|list| &list.amounts) {
-            let (id, _) = self.party(entry)?;
-            require(self.spendable(id).saturating_add(entry.amount) >= 0, Status::INSUFFICIENT_ACCOUNT_BALANCE)?;
-            effects.hbar.push((id, entry.amount));
-        }
-        for list in &transfer.tokens {
-            require(list.token == Some(USDC.into()), Status::INVALID_TOKEN_ID)?;
-            let decimals = list.expected_decimals.map_or(USDC_DECIMALS, |decimals| decimals.value);
-            require(decimals == USDC_DECIMALS, Status::UNEXPECTED_TOKEN_DECIMALS)?;
-            for entry in &list.amounts {
-                let (id, account) = self.party(entry)?;
-                let balance = match &account.usdc {
-                    Some(holding) => holding.balance,
-                    None if entry.amount > 0 && account.automatic_associations != 0 => 0,
-                    None => return Err(Status::TOKEN_NOT_ASSOCIATED_TO_ACCOUNT),
-                };
-                require(balance.saturating_add(entry.amount) >= 0, Status::INSUFFICIENT_TOKEN_BALANCE)?;
-                effects.usdc.push((id, entry.amount));
-            }
-        }
-        Ok(effects)
-    }
-
     fn create_topic(&mut self, create: &proto::CreateTopic) -> Result<Effects, Status> {
         let admin_key = create.admin_key.as_ref().and_then(proto::Key::read);
         if admin_key.is_some() {
@@ -132,7 +145,7 @@ impl Handling<'_> {
         }
         let renewer = create.auto_renew_account.as_ref().map(|renewer| {
             let (id, account) = self.account(Some(renewer)).map_err(|_| Status::INVALID_AUTORENEW_ACCOUNT)?;
-            self.signed_by(account.key).map(|()| id)
+            self.signed_by(self.transaction.key_of(account)).map(|()| id)
         });
         let topic = Topic {
             created: self.consensus,
@@ -175,7 +188,7 @@ impl Handling<'_> {
 
     fn associate(&mut self, associate: &proto::Associate) -> Result<Effects, Status> {
         let (id, account) = self.account(associate.account.as_ref())?;
-        self.signed_by(account.key)?;
+        self.signed_by(self.transaction.key_of(account))?;
         require(associate.tokens == [USDC.into()], Status::INVALID_TOKEN_ID)?;
         require(account.usdc.is_none(), Status::TOKEN_ALREADY_ASSOCIATED_TO_ACCOUNT)?;
         let holding = Holding { balance: 0, since: self.consensus, automatic: false };

@@ -2,7 +2,9 @@
 
 mod handle;
 mod precheck;
+pub(crate) mod prices;
 mod state;
+mod transfers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -11,6 +13,7 @@ pub(crate) use precheck::Parsed;
 pub(crate) use state::{Account, Posted, Record, State, Topic};
 use tab_core::{AccountId, Timestamp, TransactionId};
 use tab_hedera::{Method, PublicKey, Status, proto};
+pub(crate) use transfers::TRANSFER_SELECTOR;
 
 /// How long nodes remember a transaction's outcome.
 const RECEIPT_LIFE: Duration = Duration::from_secs(180);
@@ -57,8 +60,7 @@ impl Ledger {
                 }
             }
             let consensus = self.state.records.last().map_or(due, |last| due.max(last.consensus + TICK));
-            self.state.handle(transaction, consensus, throttled, usdc_fee);
-            self.now = self.now.max(consensus);
+            self.now = self.now.max(self.state.handle(transaction, consensus, throttled, usdc_fee));
         }
         self.now = self.now.max(now);
     }

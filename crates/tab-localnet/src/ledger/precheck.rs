@@ -7,9 +7,13 @@ use bytes::Bytes;
 use sha2::{Digest, Sha384};
 use tab_core::{AccountId, Timestamp, TransactionId};
 use tab_hedera::proto::{self, Data, Message};
-use tab_hedera::{HBAR, MAX_MEMO_BYTES, MAX_TRANSACTION_BYTES, Method, PublicKey, Status, VALID_SECONDS};
+use tab_hedera::{
+    LEAST_VALIDITY_LEFT, MAX_MEMO_BYTES, MAX_TRANSACTION_BYTES, Method, PublicKey, Status, VALID_SECONDS,
+};
 
-use super::{State, require};
+use super::transfers::Named;
+use super::{Account, State, prices, require};
+use crate::USDC;
 
 const MOST_TRANSFERS: usize = 10;
 const AUTO_RENEW_SECONDS: std::ops::RangeInclusive<i64> = 2_592_000..=8_000_001;
@@ -20,6 +24,8 @@ pub(crate) struct Parsed {
     pub(crate) node: AccountId,
     pub(super) valid_for: Duration,
     pub(super) max_fee: u64,
+    /// In tinybars.
+    pub(crate) fee: i64,
     pub(super) memo: String,
     pub(crate) data: Data,
     pub(super) hash: [u8; 48],
@@ -41,28 +47,24 @@ impl Parsed {
         let seconds = body.valid_duration.unwrap_or_default().seconds;
         require(VALID_SECONDS.contains(&seconds), Status::INVALID_TRANSACTION_DURATION)?;
         check_memo(&body.memo)?;
+        let (data, signatures) = (body.data.ok_or(Status::NOT_SUPPORTED)?, signed.signatures.unwrap_or_default().pairs);
         Ok(Self {
             id: id.read().ok_or(Status::INVALID_TRANSACTION_ID)?,
             node: body.node.and_then(|node| node.read()).ok_or(Status::INVALID_NODE_ACCOUNT)?,
             valid_for: Duration::from_secs(seconds.unsigned_abs()),
             max_fee: body.max_fee,
             memo: body.memo,
-            data: body.data.ok_or(Status::NOT_SUPPORTED)?,
+            fee: prices::of(&data, signatures.len()),
+            data,
             hash,
             body: signed.body,
-            signatures: signed.signatures.unwrap_or_default().pairs,
+            signatures,
         })
     }
 
-    /// Hedera's list price, in tinybars at ten cents an hbar.
-    pub(super) fn fee(&self) -> i64 {
-        let hundredths_of_a_cent = match self.data {
-            Data::SubmitMessage(_) => 8,
-            Data::Transfer(_) => 10,
-            Data::CreateTopic(_) => 100,
-            Data::CreateAccount(_) | Data::Associate(_) => 500,
-        };
-        hundredths_of_a_cent * HBAR.cast_signed() / 1000
+    /// The key that speaks for an account here. A hollow account's is the one that has its address.
+    pub(super) fn key_of(&self, account: &Account) -> Option<PublicKey> {
+        account.key.or_else(|| PublicKey::of_address(account.address?, &self.signatures))
     }
 
     pub(super) fn is_signed_by(&self, key: &PublicKey) -> bool {
@@ -80,20 +82,26 @@ impl Parsed {
         let mut prefixes: Vec<_> = self.signatures.iter().map(|pair| &pair.prefix).collect();
         prefixes.sort();
         require(prefixes.is_sorted_by(|shorter, longer| !longer.starts_with(shorter)), Status::KEY_PREFIX_MISMATCH)?;
-        self.check_time(now)
+        self.check_time(now)?;
+        self.check_time(now + LEAST_VALIDITY_LEFT)
     }
 
     pub(super) fn check_payer(&self, state: &State) -> Result<(), Status> {
         let payer = state.accounts.get(&self.id.payer).ok_or(Status::PAYER_ACCOUNT_NOT_FOUND)?;
-        require(payer.key.is_some_and(|key| self.is_signed_by(&key)), Status::INVALID_SIGNATURE)?;
-        require(self.max_fee >= self.fee().unsigned_abs(), Status::INSUFFICIENT_TX_FEE)?;
-        require(payer.tinybars >= self.fee(), Status::INSUFFICIENT_PAYER_BALANCE)
+        require(self.key_of(payer).is_some_and(|key| self.is_signed_by(&key)), Status::INVALID_SIGNATURE)?;
+        require(self.max_fee >= self.fee.unsigned_abs(), Status::INSUFFICIENT_TX_FEE)?;
+        require(payer.tinybars >= self.fee, Status::INSUFFICIENT_PAYER_BALANCE)
     }
 
     /// The checks that need no state. What the stand-in does not model is refused, never ignored.
     pub(super) fn check_data(&self) -> Result<(), Status> {
         match &self.data {
             Data::Transfer(transfer) => check_transfer(transfer),
+            Data::Airdrop(airdrop) => check_tokens(&airdrop.tokens),
+            Data::CallContract(call) => {
+                require(call.contract == Some(USDC.into()), Status::INVALID_CONTRACT_ID)?;
+                require(call.tinybars == 0, Status::NOT_SUPPORTED)
+            }
             Data::SubmitMessage(submit) => {
                 require(submit.topic.is_some(), Status::INVALID_TOPIC_ID)?;
                 require(!submit.message.is_empty(), Status::INVALID_TOPIC_MESSAGE)
@@ -135,8 +143,12 @@ fn check_transfer(transfer: &proto::Transfer) -> Result<(), Status> {
         require(hbar.amounts.len() <= MOST_TRANSFERS, Status::TRANSFER_LIST_SIZE_LIMIT_EXCEEDED)?;
         check_amounts(&hbar.amounts, Status::INVALID_ACCOUNT_AMOUNTS)?;
     }
+    check_tokens(&transfer.tokens)
+}
+
+fn check_tokens(lists: &[proto::TokenTransferList]) -> Result<(), Status> {
     let mut tokens = BTreeSet::new();
-    for list in &transfer.tokens {
+    for list in lists {
         require(list.nfts.is_empty(), Status::NOT_SUPPORTED)?;
         let token = list.token.and_then(proto::EntityId::token).ok_or(Status::INVALID_TOKEN_ID)?;
         require(tokens.insert(token), Status::TOKEN_ID_REPEATED_IN_TOKEN_LIST)?;
@@ -151,8 +163,7 @@ fn check_amounts(amounts: &[proto::AccountAmount], unbalanced: Status) -> Result
     let mut accounts = BTreeSet::new();
     for entry in amounts {
         let account = entry.account.as_ref().ok_or(Status::INVALID_ACCOUNT_ID)?;
-        require(account.alias.is_none(), Status::NOT_SUPPORTED)?;
-        let account = account.read().ok_or(Status::INVALID_ACCOUNT_ID)?;
+        let account = Named::read(account)?;
         require(accounts.insert(account), Status::ACCOUNT_REPEATED_IN_ACCOUNT_AMOUNTS)?;
     }
     require(amounts.iter().map(|entry| i128::from(entry.amount)).sum::<i128>() == 0, unbalanced)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use bytes::Bytes;
-use tab_core::{AccountId, Timestamp, TopicId, TransactionId};
+use tab_core::{AccountId, EvmAddress, Timestamp, TopicId, TransactionId};
 use tab_hedera::{HBAR, Method, PublicKey, RunningHash, Status, proto};
 
 use crate::{FAUCET, NODES, USDC};
@@ -16,6 +16,10 @@ const ALL_MICRO_USDC: i64 = 1_000_000_000 * 1_000_000;
 #[derive(Default)]
 pub(crate) struct Account {
     pub(crate) key: Option<PublicKey>,
+    /// The address that it was created for. Such an account is hollow, with no key, until it first pays a fee.
+    pub(crate) address: Option<EvmAddress>,
+    /// When it stopped being hollow.
+    pub(crate) keyed: Option<Timestamp>,
     pub(crate) created: Timestamp,
     pub(crate) tinybars: i64,
     pub(crate) usdc: Option<Holding>,
@@ -58,6 +62,8 @@ pub(crate) struct Effects {
     /// The number of the account or topic that it created or acted on.
     pub(crate) entity: Option<u64>,
     pub(crate) sequence: usize,
+    /// The address that it paid, and that had no account.
+    pub(super) hollow: Option<EvmAddress>,
     pub(crate) hbar: Vec<(AccountId, i64)>,
     pub(crate) usdc: Vec<(AccountId, i64)>,
 }
@@ -80,6 +86,9 @@ impl Effects {
 
 pub(crate) struct Record {
     pub(crate) id: TransactionId,
+    /// 0 for what a user submitted, and more for its children.
+    pub(crate) nonce: u32,
+    pub(crate) parent: Option<Timestamp>,
     pub(crate) consensus: Timestamp,
     pub(crate) node: AccountId,
     pub(crate) method: Method,
@@ -93,6 +102,11 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    pub(super) fn child(&self, nonce: u32, consensus: Timestamp, method: Method, effects: Effects) -> Self {
+        let (parent, memo) = (Some(self.consensus), String::new());
+        Self { nonce, parent, consensus, method, memo, max_fee: 0, fee: 0, effects, ..*self }
+    }
+
     /// Every movement of hbar, the fee's included. An account may be named twice.
     pub(crate) fn hbar(&self) -> impl Iterator<Item = (AccountId, i64)> {
         self.effects.hbar.iter().copied().chain([(self.id.payer, -self.fee), (FEE_COLLECTOR, self.fee)])
@@ -106,6 +120,7 @@ pub(crate) struct State {
     pub(crate) topics: HashMap<TopicId, Topic>,
     /// In consensus order.
     pub(crate) records: Vec<Record>,
+    pub(super) by_address: HashMap<EvmAddress, AccountId>,
     by_id: HashMap<TransactionId, Vec<usize>>,
     last_entity: u64,
 }
@@ -116,12 +131,16 @@ impl State {
         let usdc = Some(Holding { balance: ALL_MICRO_USDC, since: genesis, automatic: false });
         let faucet = (FAUCET, Account { key: Some(faucet), tinybars: ALL_TINYBARS, usdc, ..system() });
         let accounts = NODES.into_iter().chain([FEE_COLLECTOR]).map(|id| (id, system())).chain([faucet]).collect();
-        let (topics, by_id) = (HashMap::new(), HashMap::new());
-        Self { genesis, accounts, topics, records: Vec::new(), by_id, last_entity: FAUCET.num }
+        let (topics, by_address, by_id) = Default::default();
+        Self { genesis, accounts, topics, records: Vec::new(), by_address, by_id, last_entity: FAUCET.num }
+    }
+
+    pub(super) fn next_entity(&self) -> u64 {
+        self.last_entity + if self.last_entity + 1 == USDC.num { 2 } else { 1 }
     }
 
     pub(super) fn new_entity(&mut self) -> u64 {
-        self.last_entity += if self.last_entity + 1 == USDC.num { 2 } else { 1 };
+        self.last_entity = self.next_entity();
         self.last_entity
     }
 
@@ -130,7 +149,7 @@ impl State {
     }
 
     pub(super) fn first_under(&self, id: TransactionId) -> Option<&Record> {
-        self.under(id).next()
+        self.under(id).find(|record| record.nonce == 0)
     }
 
     /// Moves what the record says, and files it.

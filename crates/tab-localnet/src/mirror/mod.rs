@@ -42,6 +42,7 @@ type Answer = Result<Value, Refusal>;
 pub(crate) struct View<'a> {
     pub(crate) state: &'a State,
     pub(crate) until: Timestamp,
+    pub(crate) nodes: &'a [AccountId],
     pub(crate) addresses: &'a BTreeMap<AccountId, SocketAddr>,
     pub(crate) fault: Option<MirrorFault>,
 }
@@ -94,7 +95,7 @@ impl View<'_> {
 
     fn nodes(&self, url: &Url) -> Answer {
         Query::new(url, &["limit"])?;
-        let nodes = self.addresses.iter().enumerate();
+        let nodes = self.addresses.iter().enumerate().filter(|(_, (node, _))| self.nodes.contains(node));
         let nodes = nodes.map(|(index, (account, address))| rows::node(index, *account, *address, self.state.genesis));
         Ok(json!({"nodes": nodes.collect::<Value>(), "links": {"next": null}}))
     }

@@ -64,6 +64,28 @@ fn a_custom_fee_leaves_the_payee_short_and_a_restart_agrees() {
 }
 
 #[test]
+fn an_entry_that_states_no_fee_is_charged_the_flat_price() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let scene = begin(file.path());
+    let (client, account) = (scene.teller.client(&scene.alice), scene.alice.account);
+    let tinybars = |scene: &Scene| scene.stage.run(scene.teller.mirror().account(account)).unwrap().unwrap().tinybars;
+    let topic = scene.stage.run(client.create_topic(client.new_id(), scene.alice.key.public_key(), "")).unwrap();
+    let (before, whole) = (tinybars(&scene), fs::read(file.path()).unwrap().len());
+    scene.stage.run(client.submit_message(client.new_id(), topic, b"m")).unwrap();
+    drop(client);
+    let scene = restart(scene, file.path(), |_| {});
+    assert_eq!(before - tinybars(&scene), 170_000);
+
+    // The fee is the entry's last four bytes, and the entry's length is its first two.
+    let scene = restart(scene, file.path(), |bytes| {
+        let entry = bytes.split_off(whole);
+        prost::encode_length_delimiter(entry.len() - 6, bytes).unwrap();
+        bytes.extend(&entry[2..entry.len() - 4]);
+    });
+    assert_eq!(before - tinybars(&scene), 800_000);
+}
+
+#[test]
 fn a_write_that_was_cut_short_is_dropped_and_the_next_is_kept() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut scene = begin(file.path());

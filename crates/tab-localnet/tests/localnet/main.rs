@@ -1,7 +1,9 @@
 //! The stand-in: what it refuses, what it keeps, how slow it can be, and its servers.
 #![cfg(test)]
 
+mod evm;
 mod journal;
+mod node_list;
 mod pace;
 mod servers;
 mod strictness;

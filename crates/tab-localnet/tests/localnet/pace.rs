@@ -1,6 +1,6 @@
 use tab_core::host::Clock;
 use tab_hedera::Status;
-use tab_localnet::{NODES, NodeFault, Pace};
+use tab_localnet::{MirrorFault, NODES, NodeFault, Pace};
 
 use crate::{SECOND, Scene};
 
@@ -39,6 +39,27 @@ fn the_mirrors_clock_lags_and_never_goes_back() {
     scene.teller.net().set_pace(Pace { mirror_lag: 30 * SECOND, ..Pace::default() });
     scene.stage.wait(10 * SECOND);
     assert_eq!(clock(), read_to);
+}
+
+#[test]
+fn a_transaction_that_a_node_took_in_time_executes_in_its_last_ten_seconds() {
+    let scene = slow();
+    let [in_time, late] = [scene.to_bob(1), scene.to_bob(2)];
+    scene.stage.wait(48 * SECOND);
+    assert_eq!(scene.offer(NODES[0], &in_time, &[&scene.alice]), Status::OK);
+    scene.stage.wait(2 * SECOND);
+    assert_eq!(scene.offer(NODES[0], &late, &[&scene.alice]), Status::TRANSACTION_EXPIRED);
+    scene.stage.wait(10 * SECOND);
+    assert_eq!(scene.balance(&scene.bob), 1);
+}
+
+#[test]
+fn a_slow_mirror_answers_in_the_end() {
+    let scene = Scene::new();
+    scene.teller.net().on_mirror_call(|_| Some(MirrorFault::Slow(2 * SECOND)));
+    let asked = scene.stage.now();
+    let origin = scene.stage.run(scene.teller.mirror().origin(scene.alice.account)).unwrap().unwrap();
+    assert_eq!((origin.funder, scene.stage.now().since(asked)), (Some(tab_localnet::FAUCET), 4 * SECOND));
 }
 
 #[test]

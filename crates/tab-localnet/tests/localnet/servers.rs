@@ -4,11 +4,12 @@ use http::Method;
 use serde_json::{Value, json};
 use tab_core::Usdc;
 use tab_core::host::{Clock, Entropy};
-use tab_hedera::{Client, GrpcNodes, KeyKind, Mirror, MirrorOptions, PrivateKey, SubmitError};
+use tab_hedera::{Client, GrpcNodes, KeyKind, Mirror, MirrorOptions, Nodes, PrivateKey, SubmitError};
 use tab_localnet::{FacilitatorApi, Localnet, NODES, NodeFault, Seller, Teller, serve};
 use tab_x402::system::{HttpOptions, HttpTransport, System};
 use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Transport, exchange, wire};
-use tokio::net::TcpSocket;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
 
 fn real_time() -> (Teller, Arc<HttpTransport>) {
     let (system, key) = (Arc::new(System), PrivateKey::generate(KeyKind::Ecdsa, System.seed()));
@@ -41,6 +42,28 @@ async fn a_client_finds_the_nodes_through_the_mirror_and_gets_past_those_that_fa
     let unsent = cut_off.submit_message(cut_off.new_id(), topic, b"m").await;
     assert!(matches!(unsent, Err(SubmitError::NotExecuted { .. })), "{unsent:?}");
     assert_eq!(mirror.messages(topic, 0, None).all().await.unwrap().len(), 6);
+}
+
+#[tokio::test]
+async fn a_burst_is_shared_among_connections_since_a_node_takes_ten_calls_on_each() {
+    let (teller, _) = real_time();
+    let (node, gate) =
+        (serve::node(teller.net(), NODES[0]).await.unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let nodes = Arc::new(GrpcNodes::new([(NODES[0], gate.local_addr().unwrap().to_string())]).unwrap());
+    // Nothing gets through until four connections are waiting.
+    tokio::spawn(async move {
+        let mut waiting = Vec::new();
+        while waiting.len() < 4 {
+            waiting.push((gate.accept().await.unwrap().0, TcpStream::connect(&node).await.unwrap()));
+        }
+        for (mut client, mut node) in waiting {
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut node).await });
+        }
+    });
+    let calls = (0..100).map(|_| nodes.clone());
+    let calls = calls.map(|nodes| async move { nodes.call(NODES[0], tab_hedera::Method::Receipt, "".into()).await });
+    let failures: Vec<_> = JoinSet::from_iter(calls).join_all().await.into_iter().filter_map(Result::err).collect();
+    assert_eq!(failures.first(), None, "{} calls failed", failures.len());
 }
 
 #[tokio::test]

@@ -26,7 +26,7 @@ fn a_transfer_with_one_flaw_gets_hederas_status_and_moves_nothing() {
         (Status::INVALID_SIGNATURE, &|body| body.data = Some(moving(scene.teller.faucet(), bob, 1))),
         (Status::PAYER_ACCOUNT_NOT_FOUND, &|body| body.id = id(&nobody, now())),
         (Status::INVALID_TRANSACTION_START, &|body| body.id = id(alice, now() + SECOND)),
-        (Status::TRANSACTION_EXPIRED, &|body| body.id = id(alice, now() - 61 * SECOND)),
+        (Status::TRANSACTION_EXPIRED, &|body| body.id = id(alice, now() - 51 * SECOND)),
         (Status::INVALID_TRANSACTION_DURATION, &|body| body.valid_duration = Some((14 * SECOND).into())),
         (Status::INVALID_TRANSACTION_DURATION, &|body| body.valid_duration = Some((181 * SECOND).into())),
         (Status::TRANSACTION_ID_FIELD_NOT_ALLOWED, &|body| body.id.as_mut().unwrap().nonce = 1),
@@ -132,6 +132,23 @@ fn a_failure_is_recorded_and_costs_its_fee() {
     scene.outcome(&body, &[&scene.alice]);
     assert_eq!(scene.results(&body), ["INSUFFICIENT_TOKEN_BALANCE"]);
     assert_eq!(before - tinybars(), HBAR / 100);
+}
+
+#[test]
+fn a_message_is_priced_by_its_size_and_its_signatures() {
+    let scene = Scene::new();
+    let Scene { alice, bob, .. } = &scene;
+    let client = scene.teller.client(alice);
+    let topic = scene.stage.run(client.create_topic(client.new_id(), alice.key.public_key(), "")).unwrap();
+    let tinybars = || scene.stage.run(scene.teller.mirror().account(alice.account)).unwrap().unwrap().tinybars;
+    for (bytes, signers, nanodollars) in
+        [(100, &[alice][..], 170_000), (1024, &[alice], 798_320), (1, &[alice, bob], 270_000)]
+    {
+        let message = proto::SubmitMessage { topic: Some(topic.into()), message: vec![7; bytes].into(), chunk: None };
+        let before = tinybars();
+        assert_eq!(scene.outcome(&scene.body(Data::SubmitMessage(message)), signers), Status::SUCCESS);
+        assert_eq!(before - tinybars(), nanodollars, "{bytes} bytes");
+    }
 }
 
 #[test]

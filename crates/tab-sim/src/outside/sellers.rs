@@ -69,7 +69,7 @@ impl Sellers {
             }
             Conduct::Denies => drop(settle.await),
             Conduct::SettlesLate => {
-                let last_moment = world.sleep(payment.deadline.since(world.now() + Duration::from_millis(1500)));
+                let last_moment = world.sleep(payment.deadline.since(world.now() + Duration::from_millis(11_500)));
                 drop(world.spawn(async {
                     last_moment.await;
                     settle.await

@@ -54,6 +54,25 @@ export class Ledger {
     return owner;
   }
 
+  /** An account that a payment of hbar to an EVM address creates. */
+  async createHollowAccount(hbar = 500) {
+    const key = sdk.PrivateKey.generateECDSA();
+    const address = sdk.AccountId.fromEvmAddress(0, 0, key.publicKey.toEvmAddress());
+    const { id } = await this.execute(new sdk.TransferTransaction().addHbarTransfer(this.faucet.account, -hbar).addHbarTransfer(address, hbar));
+    return { account: (await this.family(id)).find((row) => row.name === "CRYPTOCREATEACCOUNT").entity_id, key };
+  }
+
+  airdrop(from, to, units) {
+    const { asset } = this.#net;
+    return this.execute(new sdk.TokenAirdropTransaction().addTokenTransfer(asset, from.account, -units).addTokenTransfer(asset, to, units), from);
+  }
+
+  transferByContract(from, to, units) {
+    const parameters = new sdk.ContractFunctionParameters().addAddress(sdk.AccountId.fromString(to).toEvmAddress()).addUint256(units);
+    const call = new sdk.ContractExecuteTransaction().setContractId(this.#net.asset).setGas(1_000_000);
+    return this.execute(call.setFunction("transfer", parameters), from);
+  }
+
   transfer(from, to, units, memo = "") {
     const { asset } = this.#net;
     const transfer = new sdk.TransferTransaction().addTokenTransfer(asset, from.account, -units).addTokenTransfer(asset, to, units);
@@ -64,9 +83,14 @@ export class Ledger {
     return getJson(new URL(`/api/v1/${path}`, this.#net.mirrorUrl));
   }
 
+  /** All that the mirror has under an id, children included. */
+  async family(id) {
+    return (await eventually(() => this.mirror(`transactions/${mirrorId(id)}`))).transactions;
+  }
+
   /** The mirror's record of a transaction that reached consensus exactly once, and succeeded. */
   async record(id) {
-    const { transactions } = await eventually(() => this.mirror(`transactions/${mirrorId(id)}`));
+    const transactions = await this.family(id);
     assert.deepEqual(transactions.map((row) => row.result), ["SUCCESS"]);
     return transactions[0];
   }
