@@ -7,6 +7,7 @@ mod address;
 pub mod canonical;
 mod entity;
 pub mod host;
+mod loopback;
 mod network;
 mod payment_id;
 pub mod text;
@@ -18,6 +19,7 @@ pub mod words;
 
 pub use address::{Address, EvmAddress};
 pub use entity::{AccountId, TokenId, TopicId};
+pub use loopback::is_loopback;
 pub use network::Network;
 pub use payment_id::{PaymentId, TransactionId};
 pub use text::ParseError;

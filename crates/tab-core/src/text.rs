@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
+use std::time::Duration;
 
 #[doc(hidden)]
 pub use serde;
@@ -53,6 +54,17 @@ pub fn spreadsheet_cell(text: &str) -> String {
     let text = printable(text);
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<crate::Usdc>().is_err();
     if is_formula { format!("'{text}") } else { text }
+}
+
+/// Whether a duration has the unit `M`, which is minutes to most people and months to its parser.
+pub fn has_capital_m(duration: &str) -> bool {
+    duration.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M")
+}
+
+/// If a duration such as `30M` was `read` as months, a sentence that says so.
+pub fn months_warning(typed: &str, read: Duration) -> Option<String> {
+    let days = read.as_secs() / (24 * 60 * 60);
+    has_capital_m(typed).then(|| format!("{typed:?} is read as {days} days, since M means months; for minutes write m"))
 }
 
 /// An error and its causes, as one line.

@@ -50,6 +50,15 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// The address that a URL has in place of a name.
+pub(super) fn literal(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(ip) => Some(ip.into()),
+        Host::Ipv6(ip) => Some(ip.into()),
+        Host::Domain(_) => None,
+    }
+}
+
 /// An entry of `allow_hosts`: a name, an address or a CIDR range. A name or address may carry a port.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllowedHost(Entry);

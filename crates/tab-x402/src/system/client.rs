@@ -1,18 +1,24 @@
 //! [`Transport`] over real sockets.
 
+use std::collections::HashMap;
 use std::error::Error;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use http::header::CONTENT_LENGTH;
+use http::{HeaderValue, Method};
 use tab_core::host::BoxFuture;
 use tab_core::text::with_causes;
-use url::{Host, Url};
+use url::Url;
 
-use super::{AllowedHost, is_public};
+use super::pool::{IDLE_TIMEOUT, Place, Pool};
+use super::routes::{AddressGuard, Route, unguarded};
+use super::{AllowedHost, Proxy};
 use crate::{Cut, Opened, Request, Response, Transport, TransportError};
+
+/// Firewalls refuse a request that has none. It does not name Tab, so a seller cannot tell that the buyer is on credit.
+const USER_AGENT: &str = "x402-client";
 
 /// Where a transport may connect.
 #[derive(Clone, Debug)]
@@ -32,19 +38,32 @@ pub struct HttpOptions {
     pub max_body: usize,
     /// Where it may connect.
     pub reach: Reach,
+    /// The proxy to use. With none, [`Reach::Anywhere`] follows the environment and a guarded transport dials directly.
+    pub proxy: Option<Proxy>,
+    /// The most connections that it keeps open for reuse, to all hosts together.
+    pub idle_connections: usize,
 }
 
 impl Default for HttpOptions {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(30), max_body: 16 << 20, reach: Reach::Anywhere }
+        Self {
+            timeout: Duration::from_secs(30),
+            max_body: 16 << 20,
+            reach: Reach::Anywhere,
+            proxy: None,
+            idle_connections: 64,
+        }
     }
 }
 
-/// An HTTP client that adds no header naming Tab, follows no redirect and retries nothing.
+/// An HTTP client that follows no redirect, retries nothing, and reaches loopback through no proxy.
 #[derive(Clone)]
 pub struct HttpTransport {
-    open: reqwest::Client,
-    guarded: Option<(AddressGuard, reqwest::Client)>,
+    /// By route, and by whether they keep connections. Each loads the root certificates, so it waits until it is needed.
+    clients: Arc<Mutex<HashMap<(Route, bool), reqwest::Client>>>,
+    guard: Option<AddressGuard>,
+    proxy: Option<Proxy>,
+    pool: Arc<Pool>,
     timeout: Duration,
     max_body: usize,
 }
@@ -52,47 +71,69 @@ pub struct HttpTransport {
 impl HttpTransport {
     /// Builds the client.
     pub fn new(options: HttpOptions) -> Result<Self, TransportError> {
-        let builder =
-            || reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-        let build = |builder: reqwest::ClientBuilder| builder.build().map_err(classify);
-        let (open, guarded) = match &options.reach {
-            Reach::Anywhere => (build(builder())?, None),
-            // A proxy would resolve names itself, out of the guard's sight.
-            Reach::PublicAnd(allowed) => {
-                let guard = AddressGuard(allowed.as_slice().into());
-                let client = build(builder().no_proxy().dns_resolver(guard.clone()))?;
-                (build(builder().no_proxy())?, Some((guard, client)))
-            }
+        let HttpOptions { timeout, max_body, reach, proxy, idle_connections } = options;
+        let guard = match reach {
+            Reach::Anywhere => None,
+            Reach::PublicAnd(allowed) => Some(AddressGuard(allowed.into())),
         };
-        Ok(Self { open, guarded, timeout: options.timeout, max_body: options.max_body })
+        let usual = if guard.is_some() && proxy.is_none() { Route::Guarded } else { Route::Proxied };
+        let transport =
+            Self { clients: Arc::default(), guard, proxy, pool: Pool::new(idle_connections), timeout, max_body };
+        // A machine that cannot do TLS says so now, and not at its first payment.
+        transport.client(usual, true)?;
+        Ok(transport)
     }
 
-    fn request(&self, request: Request) -> Result<reqwest::RequestBuilder, TransportError> {
-        let Request { method, url, headers, body } = request;
-        Ok(self.client_for(&url)?.request(method, url).headers(headers).body(body))
+    fn client(&self, route: Route, keeps: bool) -> Result<reqwest::Client, TransportError> {
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients.get(&(route, keeps)) {
+            return Ok(client.clone());
+        }
+        let builder = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .user_agent(USER_AGENT)
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(if keeps { usize::MAX } else { 0 });
+        let builder = match (route, &self.guard, &self.proxy) {
+            (Route::Guarded, Some(guard), _) => builder.no_proxy().dns_resolver(guard.clone()),
+            (Route::Proxied, _, Some(proxy)) => builder.proxy(proxy.server.clone()),
+            (Route::Proxied, _, None) => builder,
+            _ => builder.no_proxy(),
+        };
+        let client = builder.build().map_err(classify)?;
+        clients.insert((route, keeps), client.clone());
+        Ok(client)
     }
 
-    fn client_for(&self, url: &Url) -> Result<&reqwest::Client, TransportError> {
+    async fn route(&self, url: &Url) -> Result<Route, TransportError> {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(TransportError::Forbidden("only http and https URLs are fetched".to_owned()));
         }
-        let Some((guard, guarded)) = &self.guarded else { return Ok(&self.open) };
-        if guard.0.iter().any(|allowed| allowed.names(url)) {
-            return Ok(&self.open);
+        let Some(guard) = &self.guard else { return Ok(unguarded(url, self.proxy.as_ref())) };
+        let too_slow = |_| TransportError::Unreachable("looking its name up timed out".to_owned());
+        tokio::time::timeout(self.timeout, guard.route(url, self.proxy.as_ref())).await.map_err(too_slow)?
+    }
+
+    /// The place must be kept until the reply has been read.
+    async fn request(&self, request: Request) -> Result<(reqwest::RequestBuilder, Option<Place>), TransportError> {
+        let Request { method, url, mut headers, body } = request;
+        // Firewalls answer 411 to these without it.
+        if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+            headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
         }
-        // An address in the URL never reaches the resolver.
-        match url.host() {
-            Some(Host::Ipv4(ip)) if !guard.permits(ip.into()) => Err(not_public(&ip)),
-            Some(Host::Ipv6(ip)) if !guard.permits(ip.into()) => Err(not_public(&ip)),
-            _ => Ok(guarded),
-        }
+        let (route, place) = (self.route(&url).await?, self.pool.place(&url));
+        Ok((self.client(route, place.is_some())?.request(method, url).headers(headers).body(body), place))
     }
 }
 
 impl Transport for HttpTransport {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         Box::pin(async move {
-            let mut reply = self.request(request)?.timeout(self.timeout).send().await.map_err(classify)?;
+            let started = Instant::now();
+            let (request, _place) = self.request(request).await?;
+            let left = self.timeout.saturating_sub(started.elapsed());
+            let mut reply = request.timeout(left).send().await.map_err(classify)?;
             let mut body = Vec::new();
             let cut = loop {
                 match reply.chunk().await {
@@ -112,11 +153,12 @@ impl Transport for HttpTransport {
 
     fn open(&self, request: Request) -> BoxFuture<'_, Result<Opened, TransportError>> {
         Box::pin(async move {
-            let mut reply = self.request(request)?.send().await.map_err(classify)?;
+            let (request, place) = self.request(request).await?;
+            let mut reply = request.send().await.map_err(classify)?;
             let (status, length, headers) =
                 (reply.status(), reply.content_length(), std::mem::take(reply.headers_mut()));
-            let body = stream::try_unfold(reply, |mut reply| async {
-                Ok(reply.chunk().await.map_err(|_| Cut::Interrupted)?.map(|chunk| (chunk, reply)))
+            let body = stream::try_unfold((reply, place), |(mut reply, place)| async {
+                Ok(reply.chunk().await.map_err(|_| Cut::Interrupted)?.map(|chunk| (chunk, (reply, place))))
             });
             Ok(Opened { status, headers, length, body: body.boxed() })
         })
@@ -131,33 +173,5 @@ fn classify(error: reqwest::Error) -> TransportError {
         Some(refusal) => refusal.clone(),
         None if error.is_connect() || error.is_builder() => TransportError::Unreachable(with_causes(&error)),
         None => TransportError::NoReply(with_causes(&error)),
-    }
-}
-
-fn not_public(host: &dyn std::fmt::Display) -> TransportError {
-    TransportError::Forbidden(format!("{host} is not a public address; the operator can list it in allow_hosts"))
-}
-
-/// Resolves names for the client, so that the address checked is the one dialled.
-#[derive(Clone)]
-struct AddressGuard(Arc<[AllowedHost]>);
-
-impl AddressGuard {
-    fn permits(&self, address: IpAddr) -> bool {
-        is_public(address) || self.0.iter().any(|allowed| allowed.contains(address))
-    }
-}
-
-impl Resolve for AddressGuard {
-    fn resolve(&self, name: Name) -> Resolving {
-        let guard = self.clone();
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let permitted: Vec<SocketAddr> = found.filter(|address| guard.permits(address.ip())).collect();
-            if permitted.is_empty() {
-                return Err(not_public(&name.as_str()).into());
-            }
-            Ok(Box::new(permitted.into_iter()) as Addrs)
-        })
     }
 }

@@ -2,11 +2,15 @@
 
 mod addresses;
 mod client;
+mod pool;
+mod proxy;
+mod routes;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub use addresses::{AllowedHost, is_public};
 pub use client::{HttpOptions, HttpTransport, Reach};
+pub use proxy::Proxy;
 use tab_core::Timestamp;
 use tab_core::host::{BoxFuture, Clock, Entropy};
 

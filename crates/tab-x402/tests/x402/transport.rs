@@ -1,3 +1,4 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -5,10 +6,11 @@ use axum::extract::Path;
 use axum::http::{HeaderMap, Method};
 use axum::response::Redirect;
 use axum::routing::any;
-use tab_x402::system::{HttpOptions, HttpTransport, Reach, is_public};
+use tab_x402::system::{HttpOptions, HttpTransport, Proxy, Reach, is_public};
 use tab_x402::{Cut, Payment, Request, Transport, TransportError, exchange, wire};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 async fn serve() -> u16 {
     let echo = async |method: Method, headers: HeaderMap| format!("{method} key={}", headers.contains_key("x-api-key"));
@@ -93,4 +95,76 @@ async fn a_long_or_stalled_body_is_cut_and_keeps_its_status() {
         let response = HttpTransport::new(options).unwrap().send(Request::get(url.parse().unwrap())).await.unwrap();
         assert_eq!((response.status.as_u16(), &*response.body, response.cut), (200, body.as_bytes(), Some(cut)));
     }
+}
+
+/// Answers each request with its own head, never closes first, and counts its connections: those open, and all.
+async fn parrot(connections: &Arc<watch::Sender<(u32, u32)>>) -> String {
+    let (listener, connections) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), connections.clone());
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        loop {
+            let (mut socket, connections) = (BufReader::new(listener.accept().await.unwrap().0), connections.clone());
+            connections.send_modify(|(open, all)| (*open, *all) = (*open + 1, *all + 1));
+            tokio::spawn(async move {
+                let mut head = String::new();
+                while socket.read_line(&mut head).await.is_ok_and(|read| read > 0) {
+                    if head.ends_with("\r\n\r\n") {
+                        let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{head}", head.len());
+                        socket.write_all(reply.as_bytes()).await.unwrap();
+                        head.clear();
+                    }
+                }
+                connections.send_modify(|(open, _)| *open -= 1);
+            });
+        }
+    });
+    url
+}
+
+#[tokio::test]
+async fn a_request_has_a_user_agent_and_an_empty_post_has_a_length() {
+    let (url, transport) = (parrot(&Arc::default()).await, guarded(&["127.0.0.1"]));
+    let head = async |request| String::from_utf8(transport.send(request).await.unwrap().body.into()).unwrap();
+    let mut get = Request::get(url.parse().unwrap());
+    for (method, has_length) in [(Method::GET, false), (Method::POST, true), (Method::PUT, true), (Method::PATCH, true)]
+    {
+        let head = head(Request { method, ..get.clone() }).await;
+        assert!(head.contains("user-agent: x402-client\r\n"), "{head}");
+        assert_eq!(head.contains("content-length: 0\r\n"), has_length, "{head}");
+    }
+    get.headers.insert("user-agent", "mine/1".parse().unwrap());
+    let head = head(get).await;
+    assert!(head.contains("user-agent: mine/1") && !head.contains("x402-client"), "{head}");
+}
+
+#[tokio::test]
+async fn only_so_many_connections_are_kept_however_many_hosts_are_asked() {
+    let (connections, mut urls) = (Arc::default(), Vec::new());
+    let transport = HttpTransport::new(HttpOptions { idle_connections: 3, ..HttpOptions::default() }).unwrap();
+    for _ in 0..10 {
+        urls.push(parrot(&connections).await);
+    }
+    for url in urls.iter().chain(&urls[..3]) {
+        post(&transport, url.clone()).await.unwrap();
+    }
+    let mut counts = connections.subscribe();
+    assert_eq!(*counts.wait_for(|(open, _)| *open <= 3).await.unwrap(), (3, 10));
+}
+
+#[tokio::test]
+async fn a_proxy_gets_what_the_guard_permits_and_nothing_for_loopback() {
+    let (proxy, near) =
+        (parrot(&Arc::default()).await.replace("//", "//tab:hunter%2F2@"), parrot(&Arc::default()).await);
+    let reach =
+        Reach::PublicAnd(["seller.test", near.split('/').nth(2).unwrap()].map(|host| host.parse().unwrap()).into());
+    let options = HttpOptions { reach, proxy: Proxy::at(&proxy), ..HttpOptions::default() };
+    assert!(!format!("{options:?}").contains("hunter"));
+    let transport = HttpTransport::new(options).unwrap();
+
+    let far = post(&transport, "http://seller.test/feed".to_owned()).await.unwrap();
+    assert!(far.starts_with("POST http://seller.test/feed ") && far.contains("Basic dGFiOmh1bnRlci8y"), "{far}");
+    let near = post(&transport, near).await.unwrap();
+    assert!(near.starts_with("POST / ") && !near.contains("Basic"), "{near}");
+    let refused = post(&transport, parrot(&Arc::default()).await).await;
+    assert!(matches!(refused, Err(TransportError::Forbidden(_))), "{refused:?}");
 }
