@@ -92,6 +92,7 @@ async fn the_demo_tells_its_story_and_dev_serves_it() {
     ] {
         rest = rest.split_once(word).unwrap_or_else(|| panic!("no {word} in its place:\n{story}")).1;
     }
+    assert!(rest.contains("checks hold.") && !story.contains("Pending"), "{story}");
     let (_dev, about) = start(dir.path(), &[]).await;
     let state = state(&about).await;
     assert_eq!((&state["tier"], &state["starter"]), (&json!("B"), &json!(false)));

@@ -58,7 +58,7 @@ pub async fn run(Args { dir, logs }: Args) -> Result<ExitCode> {
     wash::play(&stage).await?;
 
     act("A stranger checks the books, from the topics and the ledger alone")?;
-    let report = tab_verify::verify(local.teller.mirror(), local.config.topics, |_| {}).await?;
+    let report = stage.verify_at_rest().await?;
     output::line(&report)?;
     drop(stop);
     server.await?;

@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use http::header::AUTHORIZATION;
 use tab_client::{Client, Counterparty, Order, Paging, Settlement, SpendOutcome, SpendRequest};
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, Usdc};
@@ -13,6 +14,7 @@ use tab_gateway::admin::RoutesChange;
 use tab_gateway::earn::Route;
 use tab_hedera::Signer;
 use tab_localnet::serve;
+use tab_verify::Report;
 use tab_x402::system::{HttpOptions, HttpTransport, System};
 use tab_x402::{Request, Response, Transport, TransportError};
 use url::Url;
@@ -130,6 +132,36 @@ impl<'a> Stage<'a> {
     async fn is_paid_out(&self, settlement: &Settlement) -> Result<bool> {
         let Some(payout) = settlement.transaction_id else { return Ok(true) };
         Ok(self.local.teller.mirror().lookup(payout).await?.success.is_some())
+    }
+
+    /// Verifies the books once the mirror shows all that the gateway has stored, and nothing is in flight.
+    pub async fn verify_at_rest(&self) -> Result<Report> {
+        let (mirror, started) = (self.local.teller.mirror(), Instant::now());
+        loop {
+            let is_published = self.has_published_all().await?;
+            let published_by = System.now();
+            let is_late = started.elapsed() > SETTLEMENT_WAIT;
+            ensure!(is_published || !is_late, "the gateway did not publish its last messages");
+            if is_published {
+                while mirror.clock().await? < published_by && started.elapsed() < SETTLEMENT_WAIT {
+                    System.sleep(POLL).await;
+                }
+                let report = tab_verify::verify(mirror, self.local.config.topics, |_| {}).await?;
+                if report.pending.is_empty() || is_late {
+                    return Ok(report);
+                }
+            }
+            System.sleep(POLL).await;
+        }
+    }
+
+    async fn has_published_all(&self) -> Result<bool> {
+        let about = &self.local.about;
+        let mut request = Request::get(format!("{}/metrics", about.gateway_url).parse()?);
+        request.headers.insert(AUTHORIZATION, format!("Bearer {}", about.admin_token).parse()?);
+        let metrics = self.web.send(request).await?.body;
+        let unpublished = |line: &str| line.strip_prefix("tab_unpublished_messages ")?.parse::<f64>().ok();
+        Ok(String::from_utf8_lossy(&metrics).lines().find_map(unpublished) == Some(0.0))
     }
 
     pub async fn show_ceiling(&self, tab: AccountId) -> Result<()> {
