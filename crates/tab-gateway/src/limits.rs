@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tab_core::Usdc;
@@ -14,27 +15,45 @@ pub struct Limits {
     #[serde(deserialize_with = "typed_amount")]
     pub exposure: Option<Usdc>,
     /// The largest request body.
+    #[serde(deserialize_with = "typed_size")]
     pub request_bytes: usize,
     /// The most that the large bodies of all requests may take up at once.
+    #[serde(deserialize_with = "typed_size")]
     pub all_request_bytes: usize,
     /// The same, for the requests of one tab.
+    #[serde(deserialize_with = "typed_size")]
     pub tab_request_bytes: usize,
     /// The most that is kept of a seller's or an agent's reply.
+    #[serde(deserialize_with = "typed_size")]
     pub reply_bytes: usize,
     /// The most that all large replies may take up at once, beside one that is being finished.
+    #[serde(deserialize_with = "typed_size")]
     pub all_reply_bytes: usize,
     /// The same, for the replies to one tab.
+    #[serde(deserialize_with = "typed_size")]
     pub tab_reply_bytes: usize,
     /// The most that the database keeps of the replies that idempotency keys remember.
+    #[serde(deserialize_with = "typed_size")]
     pub all_stored_bytes: usize,
     /// The same, for the keys of one tab.
+    #[serde(deserialize_with = "typed_size")]
     pub tab_stored_bytes: usize,
     /// The largest challenge.
+    #[serde(deserialize_with = "typed_size")]
     pub challenge_bytes: usize,
     /// The most offers in a challenge.
     pub challenge_offers: usize,
     /// The most redirects before payment.
     pub redirects: usize,
+    /// The largest head of a request, which is also the size of a connection's buffers.
+    #[serde(deserialize_with = "typed_size")]
+    pub header_bytes: usize,
+    /// The most connections of callers. One whose caller has left counts until its request is finished.
+    pub connections: u32,
+    /// The most of them that read `/v1/events`.
+    pub event_readers: u32,
+    /// The most connections to sellers that stay open for reuse.
+    pub idle_connections: u32,
     /// The most spends and quotes of one tab at once. Its sales are counted apart.
     pub in_flight: u32,
     /// The most spends and quotes of one tab in a second. Its sales are counted apart.
@@ -47,9 +66,12 @@ pub struct Limits {
     pub routes: usize,
     /// The most requests to the mirror in a second, or 0 for no limit.
     pub mirror_requests_per_second: u32,
-    /// How long a caller may take to send its headers, and again its body.
+    /// How long a caller may take to send its headers, again its body, and again to read any more of its reply.
     #[serde(with = "humantime_serde")]
     pub request_timeout: Duration,
+    /// How long one reply may wait, in all, for its caller to read it.
+    #[serde(with = "humantime_serde")]
+    pub send_timeout: Duration,
     /// How long a seller, an agent or a facilitator may take to answer, body included.
     #[serde(with = "humantime_serde")]
     pub seller_timeout: Duration,
@@ -86,9 +108,21 @@ pub(crate) fn typed_amount<'de, D: Deserializer<'de>>(value: D) -> Result<Option
     Usdc::parse_typed(&text).map(Some).map_err(D::Error::custom)
 }
 
+/// A number of bytes, or a size such as `"16MiB"`.
+fn typed_size<'de, D: Deserializer<'de>>(value: D) -> Result<usize, D::Error> {
+    let bytes = match toml::Value::deserialize(value)? {
+        toml::Value::String(text) => text.parse::<ByteSize>().ok().and_then(|size| size.as_u64().try_into().ok()),
+        toml::Value::Integer(bytes) => bytes.try_into().ok(),
+        _ => None,
+    };
+    bytes.ok_or_else(|| D::Error::custom("write a size as a whole number of bytes, or in quotes like \"16MiB\""))
+}
+
 impl Limits {
     /// A verifier gives a repair ten minutes, and the repair waits this long first.
     pub const LONGEST_REPLICA_LAG: Duration = Duration::from_secs(300);
+    /// The HTTP server works with no smaller buffer.
+    pub const SMALLEST_HEADER_BYTES: usize = 8 << 10;
 }
 
 impl Default for Limits {
@@ -107,6 +141,10 @@ impl Default for Limits {
             challenge_bytes: challenge.bytes,
             challenge_offers: challenge.offers,
             redirects: 5,
+            header_bytes: 16 << 10,
+            connections: 5000,
+            event_readers: 256,
+            idle_connections: 256,
             in_flight: 2000,
             requests_per_second: 5000,
             refusals_per_window: 20,
@@ -114,6 +152,7 @@ impl Default for Limits {
             routes: 100,
             mirror_requests_per_second: tab_hedera::MirrorOptions::default().requests_per_second,
             request_timeout: Duration::from_secs(30),
+            send_timeout: Duration::from_secs(120),
             seller_timeout: Duration::from_secs(60),
             paid_timeout: Duration::from_secs(300),
             replica_lag: Self::LONGEST_REPLICA_LAG,

@@ -11,11 +11,11 @@ use serde::Serialize;
 use tab_client::Order;
 use tab_core::Timestamp;
 use tab_ledger::{Message, Topic, Topics};
-use tokio::sync::{Mutex, broadcast};
+use tokio::sync::{Mutex, Semaphore, broadcast, watch};
 
 use super::Shared;
 use crate::store::{Slice, Stored, StoredMessage};
-use crate::{Fault, Gateway};
+use crate::{Code, Fault, Gateway};
 
 const POLL: Duration = Duration::from_millis(100);
 const PAGE: u32 = 500;
@@ -34,14 +34,22 @@ struct Published {
 /// One reader of the store for all listeners. With none, it reads nothing.
 pub(super) struct Feed {
     gateway: Arc<Gateway>,
-    /// Carries events, and `None` when the server stops.
-    sender: broadcast::Sender<Option<Event>>,
+    sender: broadcast::Sender<Event>,
+    closed: watch::Sender<bool>,
+    /// A permit for each listener, since each keeps a connection for as long as it likes.
+    places: Arc<Semaphore>,
     read_to: Mutex<Topics<u64>>,
 }
 
 impl Feed {
     pub(super) fn start(gateway: Arc<Gateway>) -> Arc<Self> {
-        let feed = Arc::new(Self { gateway, sender: broadcast::Sender::new(BACKLOG), read_to: Mutex::default() });
+        let feed = Arc::new(Self {
+            sender: broadcast::Sender::new(BACKLOG),
+            closed: watch::Sender::new(false),
+            places: Semaphore::new(gateway.limits().event_readers as usize).into(),
+            read_to: Mutex::default(),
+            gateway,
+        });
         let weak = Arc::downgrade(&feed);
         tokio::spawn(async move {
             while let Some(feed) = weak.upgrade() {
@@ -53,11 +61,11 @@ impl Feed {
     }
 
     pub(super) fn close(&self) {
-        drop(self.sender.send(None));
+        self.closed.send_replace(true);
     }
 
     /// The first listener starts the reading at the newest messages.
-    async fn listen(&self) -> Stored<broadcast::Receiver<Option<Event>>> {
+    async fn listen(&self) -> Stored<broadcast::Receiver<Event>> {
         let mut read_to = self.read_to.lock().await;
         if self.sender.receiver_count() == 0 {
             for topic in Topic::ALL {
@@ -79,7 +87,7 @@ impl Feed {
             for StoredMessage { message, seq, at, .. } in store.confirmed(topic, Slice::after(*after, PAGE)).await? {
                 *after = seq.unwrap_or(*after);
                 let json = serde_json::to_string(&Published { message, topic, seq, at })?;
-                drop(self.sender.send(Some(Event::default().data(json))));
+                drop(self.sender.send(Event::default().data(json)));
             }
         }
         Ok(())
@@ -91,7 +99,14 @@ impl Feed {
     (status = 200, description = "The stream", content_type = "text/event-stream", body = String),
 ))]
 pub(super) async fn events(api: Shared) -> Result<impl IntoResponse, Fault> {
-    let published = stream::unfold(api.feed.listen().await?, async |mut feed| Some((feed.recv().await.ok()??, feed)));
+    let full =
+        |_| Code::RateLimited.because("/v1/events has as many readers as limits.event_readers allows; try again");
+    let place = Arc::clone(&api.feed.places).try_acquire_owned().map_err(full)?;
+    let mut closed = api.feed.closed.subscribe();
+    let published = stream::unfold((api.feed.listen().await?, place), async |(mut feed, place)| {
+        Some((feed.recv().await.ok()?, (feed, place)))
+    });
+    let published = published.take_until(async move { drop(closed.wait_for(|closed| *closed).await) });
     let opened = stream::iter([Event::default().comment("open")]);
     Ok(Sse::new(opened.chain(published).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
 }

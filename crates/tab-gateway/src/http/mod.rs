@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod connection;
 mod console;
 mod earn;
 mod events;
@@ -9,7 +10,9 @@ mod extract;
 mod metrics;
 mod openapi;
 mod reads;
+mod seats;
 mod server;
+mod socket;
 mod spend;
 
 use std::sync::Arc;
@@ -21,7 +24,7 @@ use axum::{Json, Router};
 use http::header::{RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, Method};
 pub use openapi::description;
-pub use server::serve;
+pub use server::{serve, serve_until_replaced};
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 use self::events::Feed;
