@@ -18,7 +18,7 @@ pub fn given(text: Option<&str>) -> Option<&str> {
 
 /// Tokens have no flag, since other users of a machine can read a command's arguments.
 fn secret(variable: &str) -> Result<Option<String>> {
-    let token = given(std::env::var(variable).ok().as_deref()).map(str::to_owned);
+    let token = given(std::env::var(variable).ok().as_deref()).map(tab_gateway::setup::without_comments);
     let is_plain = token.iter().flat_map(|token| token.chars()).all(|c| c.is_ascii_graphic());
     ensure!(is_plain, "{variable} has a space or a character that no token has");
     Ok(token)

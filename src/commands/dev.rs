@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tab_core::text::has_capital_m;
 use tab_gateway::http::{self, Access};
 use tab_gateway::setup::Config;
 use tab_localnet::Pace;
@@ -50,7 +51,14 @@ pub struct Args {
 }
 
 fn duration(typed: &str) -> Result<Duration> {
-    Ok(humantime::parse_duration(&typed.trim().to_ascii_lowercase())?)
+    let read = humantime::parse_duration(&typed.trim().to_ascii_lowercase())?;
+    if has_capital_m(typed) {
+        let read = humantime::format_duration(read);
+        output::note(format_args!(
+            "warning: {typed} is read as {read}: M means minutes here, but months in gateway.toml"
+        ));
+    }
+    Ok(read)
 }
 
 fn window(typed: &str) -> Result<Duration> {

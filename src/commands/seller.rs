@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tab_gateway::setup::{Config, Ledger, Secret, seller_account};
+use tab_gateway::setup::{Config, Ledger, Secret, listen_address, seller_account};
 use tab_hedera::Facilitator;
 use tab_localnet::{Seller, serve};
 
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", default_value = "gateway.toml")]
     config: PathBuf,
     /// Where to listen
-    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8403")]
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8403", value_parser = listen_address)]
     listen: SocketAddr,
 }
 

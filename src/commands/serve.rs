@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tab_gateway::http::{self, Access};
-use tab_gateway::setup::Config;
+use tab_gateway::setup::{Config, listen_address};
 use tracing::level_filters::LevelFilter;
 
 use crate::serving::{Logs, listen, start_gateway, stop_signal};
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", default_value = "gateway.toml")]
     config: PathBuf,
     /// Listen here, and not where the config says
-    #[arg(long, value_name = "ADDRESS:PORT")]
+    #[arg(long, value_name = "HOST:PORT", value_parser = listen_address)]
     listen: Option<SocketAddr>,
     #[command(flatten)]
     logs: Logs,

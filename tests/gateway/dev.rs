@@ -97,3 +97,12 @@ async fn the_demo_tells_its_story_and_dev_serves_it() {
     let state = state(&about).await;
     assert_eq!((&state["tier"], &state["starter"]), (&json!("B"), &json!(false)));
 }
+
+#[tokio::test]
+async fn dev_says_how_it_read_a_capital_m() {
+    let dir = tempfile::tempdir().unwrap();
+    let (dev, about) = start(dir.path(), &["--window", "5M"]).await;
+    assert!(dev.lines().iter().any(|line| line.contains("5M is read as 5m")), "{:?}", dev.lines());
+    let health = http_client().get(format!("{}/health", text(&about, "gatewayUrl"))).send().await.unwrap();
+    assert_eq!(health.json::<Value>().await.unwrap()["windowSeconds"], 300);
+}

@@ -1,10 +1,14 @@
-//! The database and the alerts in `gateway.toml`.
+//! The settings of `gateway.toml`, as people write them.
+
+use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::json;
+use tab_gateway::setup::replace_file;
+use tab_ledger::Topic;
 
 use super::{Postgres, unavailable};
-use crate::rig::{World, eventually, usdc};
+use crate::rig::{Running, World, eventually, run, tab, usdc};
 
 /// What `tab serve` says as it refuses to start with these settings.
 async fn refusal(world: &World, settings: &str) -> String {
@@ -31,6 +35,14 @@ async fn a_bad_setting_is_named_and_no_secret_is_repeated() {
         ("limits.exposure = -1", "negative"),
         ("alerts.webhook_url = 'localhost/hunter'", "alerts.webhook_url is not"),
         ("alerts.webhook_url = 'http://localhost/hunter'", "set TAB_WEBHOOK_SECRET"),
+        ("limits.reply_bytes = '16 megs'", "like \"16MiB\""),
+        ("limits.reply_bytes = -1", "like \"16MiB\""),
+        ("limits.header_bytes = 100", "at least 8KiB"),
+        ("limits.connections = 0", "at least 8"),
+        ("limits.replica_lag = '301s'", "5m at most"),
+        ("limits.paid_timeout = '59s'", "shorter than seller_timeout"),
+        ("listen = 'localhost'", "like localhost:8402"),
+        ("window = '5M'", "M means months"),
         ("alerts.low_flaot = 5", "low_flaot"),
     ] {
         let said = refusal(&world, settings).await;
@@ -47,7 +59,7 @@ async fn a_postgres_password_comes_from_the_url_or_a_file_and_tls_is_verified() 
     world.configure(&login(&database.password));
     drop(world.serve().await);
 
-    tab_gateway::setup::replace_file(&world.path("password"), &database.password).unwrap();
+    replace_file(&world.path("password"), &database.password).unwrap();
     world.configure("database_password_file = 'password'");
     assert!(refusal(&world, &format!("database = '{}?sslmode=require'", database.url)).await.contains("TLS"));
     std::fs::copy(std::env::var("TAB_TEST_POSTGRES_CA").unwrap(), world.path("ca.crt")).unwrap();
@@ -80,4 +92,53 @@ async fn a_move_to_another_database_keeps_tokens_routes_and_the_pause() {
     server.spend(&agent, world.shop.feed(5)).await;
     assert_eq!(server.read(&agent, "").await["balance"], json!(-usdc("0.02")));
     world.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn a_capital_m_still_means_months_and_is_warned_of() {
+    let world = World::new("limits = { request_timeout = '1M', hold_timeout = '2m', reply_bytes = 16_000_000 }").await;
+    assert_eq!(world.config().limits.request_timeout, Duration::from_secs(2_630_016));
+    let mut warnings = world.serve().await.lines();
+    warnings.retain(|line| line.contains("months"));
+    assert!(warnings.len() == 1 && warnings[0].contains("limits.request_timeout"), "{warnings:?}");
+    assert!(warnings[0].contains("30 days"), "{warnings:?}");
+}
+
+#[tokio::test]
+async fn sizes_take_units_and_listen_takes_a_name() {
+    let world = World::new("listen = 'localhost:0'").await;
+    for (typed, bytes) in [("'16MiB'", 16 << 20), ("'1.5 gib'", 3 << 29), ("'16M'", 16_000_000), ("'9000'", 9000)] {
+        world.configure(&format!("limits = {{ reply_bytes = {typed}, tab_stored_bytes = {typed} }}"));
+        let limits = world.config().limits;
+        assert_eq!((limits.reply_bytes, limits.tab_stored_bytes), (bytes, bytes), "{typed}");
+    }
+    world.configure("limits.reply_bytes = '16M'");
+    let server = world.serve().await;
+    assert!(server.url.starts_with("http://127.0.0.1:") && !server.lines().concat().contains("months"));
+    let mut command = tab();
+    command.args(["serve", "--listen", "localhost:0"]).current_dir(&world.dir);
+    assert!(Running::start(command).line_with("serving").await.contains("http://127.0.0.1:"));
+}
+
+#[tokio::test]
+async fn a_comment_line_beside_a_secret_is_skipped() {
+    let (world, token) = (World::new("").await, "#hunter-hunter-hunter");
+    let key = std::fs::read_to_string(world.path("float.key")).unwrap();
+    for (token, file) in
+        [(&token[1..], format!("# the operator's\r\n{}\r\n\r\n # May", &token[1..])), (token, token.into())]
+    {
+        replace_file(&world.path("admin.token"), &file).unwrap();
+        let server = world.serve().await;
+        assert_eq!(server.post("/v1/admin/pause", token, &json!({})).await.0, 200, "{file}");
+        let mut command = tab();
+        command.arg("resume").env("TAB_GATEWAY_URL", &server.url).env("TAB_ADMIN_TOKEN", &file);
+        let (code, _, errors) = run(command).await;
+        assert_eq!(code, 0, "{errors}");
+        replace_file(&world.path("float.key"), &format!("# the float\n{key}")).unwrap();
+    }
+    for file in ["hunter-hunter-hunter\nhunter-the-older\n", "\u{201c}hunter-hunter-hunter\u{201d}\n"] {
+        replace_file(&world.path("admin.token"), file).unwrap();
+        let said = refusal(&world, "").await;
+        assert!(said.contains("one line of ASCII") && !said.contains("hunter"), "{said}");
+    }
 }

@@ -9,7 +9,7 @@ use tab_core::Usdc;
 use tab_x402::system::{HttpOptions, HttpTransport};
 use url::Url;
 
-use super::{Doing, Secret, SetupError};
+use super::{Doing, Secret, SetupError, without_comments};
 use crate::limits::typed_amount;
 use crate::{Low, Webhook};
 
@@ -39,7 +39,11 @@ impl Alerts {
         let Some(url) = &self.webhook_url else { return Ok(None) };
         let url = Url::parse(url.expose_secret()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| SetupError("alerts.webhook_url is not an https:// or http:// URL".to_owned()))?;
-        let secret = Secret::WEBHOOK_SECRET.read(self.secret_file.as_deref())?;
+        let secret = Secret::WEBHOOK_SECRET.read_whole(self.secret_file.as_deref())?;
+        // A receiver that reads the same file agrees on the signatures, so a comment stays.
+        if without_comments(secret.expose_secret()) != secret.expose_secret() {
+            tracing::warn!("the webhook's secret has a comment line, which counts as a part of it");
+        }
         if secret.expose_secret().len() < SHORTEST_SECRET {
             return Err(SetupError(format!("the webhook's secret must be at least {SHORTEST_SECRET} characters")));
         }

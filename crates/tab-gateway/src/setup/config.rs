@@ -1,11 +1,13 @@
 //! `gateway.toml`. `docs/operating.md` describes each key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use tab_core::text::months_warning;
 use tab_core::{AccountId, Network, TopicId};
 use tab_ledger::{DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Topics};
 use tab_x402::system::AllowedHost;
@@ -17,6 +19,7 @@ use crate::Limits;
 pub(super) const VERSION: i64 = 1;
 const LONGEST_WINDOW: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const BAD_WINDOW: &str = "window is a whole number of seconds, from 1 s to 30 days";
+const FEWEST_CONNECTIONS: u32 = 8;
 const LONGEST_SPAN: u64 = 1_000_000;
 
 /// A gateway's configuration. An unknown key is an error.
@@ -28,7 +31,7 @@ pub struct Config {
     /// The Hedera network.
     pub network: Network,
     /// Where to serve the API.
-    #[serde(default = "default_listen")]
+    #[serde(default = "default_listen", deserialize_with = "typed_listen")]
     pub listen: SocketAddr,
     /// The database.
     #[serde(default)]
@@ -99,6 +102,31 @@ pub(super) fn default_listen() -> SocketAddr {
     ([127, 0, 0, 1], 8402).into()
 }
 
+/// Reads `HOST:PORT`. Of a name's addresses it takes an IPv4 one, which is where clients look by default.
+pub fn listen_address(typed: &str) -> Result<SocketAddr, SetupError> {
+    let hint = "write a host and a port, like localhost:8402 or 0.0.0.0:8402";
+    let found = typed.trim().to_socket_addrs().map_err(|error| SetupError(format!("{hint} ({error})")))?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| SetupError(hint.to_owned()))
+}
+
+fn typed_listen<'de, D: Deserializer<'de>>(from: D) -> Result<SocketAddr, D::Error> {
+    listen_address(&String::deserialize(from)?).map_err(|error| D::Error::custom(format!("listen: {error}")))
+}
+
+fn warn_of_months(table: &toml::Table) {
+    let limits = table.get("limits").and_then(toml::Value::as_table).into_iter().flatten();
+    let limits =
+        limits.filter(|(key, _)| !key.ends_with("_bytes")).map(|(key, value)| (format!("limits.{key}"), value));
+    for (key, value) in limits.chain(table.get("window").map(|value| ("window".to_owned(), value))) {
+        if let Some(typed) = value.as_str()
+            && let Ok(read) = humantime_serde::re::humantime::parse_duration(typed)
+            && let Some(warning) = months_warning(typed, read)
+        {
+            tracing::warn!("{key} = {warning}");
+        }
+    }
+}
+
 fn default_window() -> Duration {
     Duration::from_secs(DEFAULT_WINDOW_SECONDS)
 }
@@ -142,13 +170,20 @@ impl Config {
         {
             return Err(SetupError(format!("its format is version {version}, and this Tab reads version {VERSION}")));
         }
-        let config: Self = toml::from_str(text).map_err(located)?;
+        let mut config: Self = toml::from_str(text).map_err(located)?;
+        warn_of_months(&table);
+        let (sets, limits) = (|key| table.get("limits").is_some_and(|set| set.get(key).is_some()), &mut config.limits);
+        // A file that raises `seller_timeout` or `in_flight` alone gets what goes with it.
+        if !sets("paid_timeout") {
+            limits.paid_timeout = limits.paid_timeout.max(limits.seller_timeout);
+        }
         config.problem().map_or(Ok(config), |problem| Err(SetupError(problem.to_owned())))
     }
 
     fn problem(&self) -> Option<&'static str> {
         let earn = self.earn.as_ref();
         let Limits { in_flight, requests_per_second, request_timeout, seller_timeout, hold_timeout, .. } = self.limits;
+        let Limits { connections, header_bytes, send_timeout, paid_timeout, replica_lag, .. } = self.limits;
         let problems = [
             (!self.network.is_hedera(), "network is testnet or mainnet"),
             (Self::check_window(self.window).is_err(), BAD_WINDOW),
@@ -162,8 +197,15 @@ impl Config {
                 "earn.fee_payer cannot be the float: it signs transactions that buyers wrote",
             ),
             (in_flight == 0 || requests_per_second == 0, "limits.in_flight and requests_per_second are at least 1"),
+            (paid_timeout < seller_timeout, "limits.paid_timeout cannot be shorter than seller_timeout"),
+            (connections < FEWEST_CONNECTIONS, "limits.connections is at least 8"),
+            (header_bytes < Limits::SMALLEST_HEADER_BYTES, "limits.header_bytes is at least 8KiB"),
             (
-                [request_timeout, seller_timeout, hold_timeout].contains(&Duration::ZERO),
+                replica_lag > Limits::LONGEST_REPLICA_LAG,
+                "limits.replica_lag is 5m at most: a repair that waited longer would be overdue for a verifier",
+            ),
+            (
+                [request_timeout, send_timeout, seller_timeout, hold_timeout].contains(&Duration::ZERO),
                 "a timeout in [limits] cannot be 0",
             ),
         ];

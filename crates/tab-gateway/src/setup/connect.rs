@@ -148,6 +148,13 @@ impl Config {
         if token.expose_secret().len() < SHORTEST_ADMIN_TOKEN {
             return Err(SetupError(format!("the admin token must be at least {SHORTEST_ADMIN_TOKEN} characters")));
         }
+        if !token.expose_secret().chars().all(|letter| letter.is_ascii_graphic() || " \t".contains(letter)) {
+            let problem = "the admin token must be one line of ASCII, since it is sent as a header";
+            return Err(SetupError(problem.to_owned()));
+        }
+        if token.expose_secret().contains([' ', '\t']) {
+            tracing::warn!("the admin token has a space in it; what follows is a part of it, and no comment");
+        }
         Ok(token)
     }
 

@@ -11,12 +11,12 @@ mod secrets;
 
 pub use alerts::Alerts;
 pub use bootstrap::{Bootstrap, Bootstrapped, key_in, seller_account};
-pub use config::{Config, Earn, Float};
+pub use config::{Config, Earn, Float, listen_address};
 pub use connect::{Connected, Ledger, TokioSpawner};
 pub use database::Database;
 pub use evm::Evm;
 pub(crate) use secrets::private_file;
-pub use secrets::{Secret, read_or_create, replace_file};
+pub use secrets::{Secret, read_or_create, replace_file, without_comments};
 
 /// Why a gateway cannot be set up, and what to do about it. It never holds a secret.
 #[derive(Clone, Debug, thiserror::Error)]

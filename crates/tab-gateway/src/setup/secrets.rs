@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::path::Path;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 
 use super::{Doing, SetupError};
@@ -31,9 +31,16 @@ impl Secret {
     pub const DATABASE_PASSWORD: Self = Self { variable: "TAB_DATABASE_PASSWORD", setting: "database_password_file" };
     /// The key of the webhook's signatures.
     pub const WEBHOOK_SECRET: Self = Self { variable: "TAB_WEBHOOK_SECRET", setting: "alerts.secret_file" };
+    /// The outbound proxy's URL, which may hold a password.
+    pub const PROXY_URL: Self = Self { variable: "TAB_PROXY_URL", setting: "proxy.url_file" };
 
     /// Reads it from `file` if there is one, and otherwise from the environment.
     pub fn read(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
+        Ok(without_comments(self.read_whole(file)?.expose_secret()).into())
+    }
+
+    /// The same, with any comment as a part of the secret.
+    pub(super) fn read_whole(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
         let Self { variable, setting } = self;
         match (file, std::env::var(variable)) {
             (Some(file), _) => read_private(file).doing(setting),
@@ -41,6 +48,15 @@ impl Secret {
             (None, _) => Err(SetupError(format!("set {variable}, or name a file of mode 0600 as {setting}"))),
         }
     }
+}
+
+/// A secret's text less the lines that start with `#`. A single line is the secret, whatever it starts with.
+pub fn without_comments(text: &str) -> String {
+    let is_comment = |line: &&str| line.trim_start().starts_with('#');
+    if text.trim().lines().count() < 2 || !text.lines().any(|line| is_comment(&line)) {
+        return text.to_owned();
+    }
+    text.lines().filter(|line| !is_comment(line)).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
 /// Reads a setting that may hold a secret, such as a URL with a key in it.
@@ -94,5 +110,5 @@ pub fn read_or_create(path: &Path, make: impl FnOnce() -> String) -> Result<Secr
     if !path.try_exists().doing(path.display())? {
         replace_file(path, &format!("{}\n", make()))?;
     }
-    read_private(path).doing(path.display())
+    Ok(without_comments(read_private(path).doing(path.display())?.expose_secret()).into())
 }
