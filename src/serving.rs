@@ -2,11 +2,8 @@
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tab_gateway::Gateway;
-use tab_gateway::setup::{Config, Connected};
 use tokio::net::{TcpListener, TcpSocket};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -57,12 +54,6 @@ pub fn listen(address: SocketAddr) -> Result<TcpListener> {
         socket.listen(BACKLOG)
     };
     listen().with_context(|| format!("cannot listen on {address}"))
-}
-
-/// Checks the config against the network, and starts the gateway's jobs.
-pub async fn start_gateway(config: &Config) -> Result<Arc<Gateway>> {
-    let Connected { parts, settings } = config.connect().await?;
-    Ok(Gateway::start(parts, settings).await?)
 }
 
 /// Ends at Ctrl-C or SIGTERM. A second signal ends the process at once, which loses no money.

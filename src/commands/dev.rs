@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 
 use crate::local::{About, Scene};
 use crate::output;
-use crate::serving::{Logs, listen, start_gateway, stop_signal};
+use crate::serving::{Logs, listen, stop_signal};
 
 /// No transaction lives longer, so none could ever succeed.
 const LONGEST_DELAY: Duration = Duration::from_secs(180);
@@ -84,7 +84,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         announce(how_to_serve(&local.about, &output::quoted(&local.about.config)?))?;
         stop.await;
     } else {
-        let gateway = start_gateway(&local.config).await?;
+        let gateway = local.config.start().await?;
         let access = Access { admin_token: local.config.admin_token()?, waive_tab_tokens: true };
         announce(things_to_try(&local.about))?;
         http::serve(gateway, access, listener, stop).await;

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tab_gateway::http::{self, Access};
-use tab_gateway::setup::{Config, listen_address};
+use tab_gateway::setup::{Config, Started, listen_address};
 use tracing::level_filters::LevelFilter;
 
-use crate::serving::{Logs, listen, start_gateway, stop_signal};
+use crate::serving::{Logs, listen, stop_signal};
 
 /// Ctrl-C or SIGTERM lets the requests in flight finish.
 #[derive(clap::Args)]
@@ -29,10 +29,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
     let access = Access { admin_token: config.admin_token()?, waive_tab_tokens: false };
     let listener = listen(args.listen.unwrap_or(config.listen))?;
-    let gateway = start_gateway(&config).await?;
-    let (url, stop) = (format!("http://{}", listener.local_addr()?), stop_signal()?);
-    tracing::info!(%url, network = %config.network, float = %gateway.float(), "serving");
-    http::serve(gateway, access, listener, stop).await;
+    let (url, mut stop) = (format!("http://{}", listener.local_addr()?), Box::pin(stop_signal()?));
+    let Started { gateway, successor } = tokio::select! {
+        started = config.start_or_stand_by() => started?,
+        () = &mut stop => return Ok(ExitCode::SUCCESS),
+    };
+    tracing::info!(%url, network = %config.network, float = %config.float.account, "serving");
+    http::serve_until_replaced(gateway, successor, access, listener, stop).await?;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }

@@ -11,8 +11,6 @@ use tab_gateway::setup::{Config, replace_file};
 use tab_hedera::Signer;
 use tab_localnet::Teller;
 
-use crate::serving::start_gateway;
-
 const FILE: &str = "dev.json";
 const VERSION: u32 = 1;
 pub(super) const FLOAT_KEY_FILE: &str = "float.key";
@@ -91,7 +89,7 @@ impl Cast {
 }
 
 async fn open(config: &Config, tab: AccountId, terms: TermsChange) -> Result<String> {
-    let gateway = start_gateway(config).await?;
+    let gateway = config.start().await?;
     let issued = match gateway.open_tab(OpenTab { tab: Some(tab), create_account: None, terms }).await {
         Err(fault) if fault.code == Code::TabExists => gateway.rotate_token(tab).await,
         opened => opened,

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod allowances;
+mod connections;
 mod crashes;
 mod credit;
 mod dev;
@@ -9,6 +10,8 @@ mod earning;
 mod mirror;
 mod networks;
 mod operator;
+mod outages;
+mod proxies;
 mod rebuilding;
 mod requests;
 mod rig;

@@ -39,6 +39,11 @@ impl UsdcContract {
         Ok(Self { rpc, chain: Chain::ALL.iter().copied().find(|chain| chain.id == id).ok_or_else(unknown)? })
     }
 
+    /// The USDC of `chain`, without asking the node. The caller sees to it that the node serves that chain.
+    pub fn on(chain: Chain, rpc: Rpc) -> Self {
+        Self { rpc, chain }
+    }
+
     /// Its chain.
     pub fn chain(&self) -> Chain {
         self.chain

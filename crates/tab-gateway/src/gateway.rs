@@ -132,6 +132,7 @@ impl Gateway {
 
     pub(crate) async fn new(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
         let gateway = Self::standby(parts, settings).await?;
+        gateway.check_identity(true).await?;
         gateway.start_ledger_clock().await?;
         Ok(gateway)
     }
@@ -159,12 +160,13 @@ impl Gateway {
             meters: Meters::default(),
             working: Arc::default(),
         });
-        gateway.check_identity().await?;
+        // Its config is unchecked, so a new database must not be bound to it.
+        gateway.check_identity(false).await?;
         Ok(gateway)
     }
 
     /// Books that were kept under one set of these cannot be continued under another.
-    async fn check_identity(&self) -> Result<(), Fault> {
+    async fn check_identity(&self, binds: bool) -> Result<(), Fault> {
         let Settings { network, topics, window, span, .. } = &self.settings;
         let identity = [
             ("network", json!(network)),
@@ -175,8 +177,9 @@ impl Gateway {
         let topics = tab_ledger::Topic::ALL.map(|topic| (topic.as_str(), json!(topics.get(topic))));
         for (name, ours) in identity.into_iter().chain(topics) {
             let ours = ours.to_string();
-            let stored = self.parts.store.setting_or(name, &ours).await?;
-            if stored != ours {
+            let store = &self.parts.store;
+            let stored = if binds { Some(store.setting_or(name, &ours).await?) } else { store.setting(name).await? };
+            if let Some(stored) = stored.filter(|stored| *stored != ours) {
                 let sentence =
                     format!("the database was made for {name} {stored}, and the config says {ours}; it cannot change");
                 return Err(Code::StoreUnavailable.because(sentence));

@@ -19,7 +19,7 @@ use tracing::level_filters::LevelFilter;
 use self::stage::{Stage, act};
 use crate::local::Scene;
 use crate::output;
-use crate::serving::{Logs, listen, start_gateway};
+use crate::serving::{Logs, listen};
 
 const WINDOW: Duration = Duration::from_secs(3);
 /// A day, so that the history still counts when it is looked at later.
@@ -44,7 +44,7 @@ pub async fn run(Args { dir, logs }: Args) -> Result<ExitCode> {
     let listener = listen((Ipv4Addr::LOCALHOST, 0).into())?;
     let (listen, window, span) = (listener.local_addr()?, Some(WINDOW), Some(SPAN));
     let local = Scene { dir: dir.clone(), listen, window, span, pace: Pace::default(), evm_rpc: None }.set().await?;
-    let gateway = start_gateway(&local.config).await?;
+    let gateway = local.config.start().await?;
     let access = Access { admin_token: local.config.admin_token()?, waive_tab_tokens: true };
     let (stop, stopped) = oneshot::channel::<()>();
     let server = tokio::spawn(http::serve(Arc::clone(&gateway), access, listener, async { drop(stopped.await) }));

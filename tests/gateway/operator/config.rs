@@ -43,6 +43,9 @@ async fn a_bad_setting_is_named_and_no_secret_is_repeated() {
         ("limits.paid_timeout = '59s'", "shorter than seller_timeout"),
         ("listen = 'localhost'", "like localhost:8402"),
         ("window = '5M'", "M means months"),
+        ("proxy.url = 'tab:hunter@localhost:3128'", "the proxy's URL is not valid"),
+        ("proxy.url = 'http://localhost:1/hunter@localhost:3128'", "percent-encoded"),
+        ("proxy.except = []", "set TAB_PROXY_URL"),
         ("alerts.low_flaot = 5", "low_flaot"),
     ] {
         let said = refusal(&world, settings).await;
@@ -121,6 +124,20 @@ async fn sizes_take_units_and_listen_takes_a_name() {
 }
 
 #[tokio::test]
+async fn a_file_that_predates_a_limit_keeps_its_meaning() {
+    let world = World::new("").await;
+    let read = |settings| {
+        world.configure(settings);
+        let limits = world.config().limits;
+        (limits.seller_timeout.as_secs(), limits.paid_timeout.as_secs(), limits.connections)
+    };
+    assert_eq!(read(""), (60, 300, 5000));
+    assert_eq!(read("limits = { seller_timeout = '20s', in_flight = 4000 }"), (20, 300, 10_000));
+    assert_eq!(read("limits.seller_timeout = '10m'"), (600, 600, 10_000));
+    assert_eq!(read("limits = { seller_timeout = '20s', paid_timeout = '90s', connections = 100 }"), (20, 90, 100));
+}
+
+#[tokio::test]
 async fn a_comment_line_beside_a_secret_is_skipped() {
     let (world, token) = (World::new("").await, "#hunter-hunter-hunter");
     let key = std::fs::read_to_string(world.path("float.key")).unwrap();
@@ -141,4 +158,13 @@ async fn a_comment_line_beside_a_secret_is_skipped() {
         let said = refusal(&world, "").await;
         assert!(said.contains("one line of ASCII") && !said.contains("hunter"), "{said}");
     }
+}
+
+#[tokio::test]
+async fn a_mistyped_database_is_named() {
+    let world = World::new("").await;
+    world.serve().await.open(&world, json!({})).await;
+    eventually("a message", async || world.published(Topic::Ceilings, "register").await.pop()).await;
+    let said = refusal(&world, "database = 'gatewya.db'").await;
+    assert!(said.contains("gatewya.db") && said.contains("correct `database`"), "{said}");
 }

@@ -121,7 +121,7 @@ impl Gateway {
         let settler = self.parts.settler.as_ref();
         let settler =
             settler.ok_or_else(|| Code::FacilitatorUnavailable.because("this gateway has no [earn] in its config"))?;
-        let (network, pay_to, fee_payer) = (self.settings.network, self.float(), settler.fee_payer());
+        let (network, pay_to, fee_payer) = (self.settings.network, self.float(), settler.fee_payer().await?);
         let asked = Requirements { network, amount, pay_to, fee_payer, max_timeout_seconds: PAYMENT_LIFE_SECONDS };
         let sale = Sale { tab, request, asked, agent, secret };
 

@@ -1,6 +1,6 @@
 //! Verifying and settling a buyer's payment, on our own facilitator or another's.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method};
@@ -28,7 +28,8 @@ pub enum Settler {
 pub struct RemoteFacilitator {
     url: Url,
     transport: Arc<dyn Transport>,
-    fee_payer: AccountId,
+    network: Network,
+    fee_payer: OnceLock<AccountId>,
 }
 
 /// A payment that should settle.
@@ -70,9 +71,24 @@ async fn call<T: DeserializeOwned>(
 }
 
 impl RemoteFacilitator {
+    /// A facilitator that is asked nothing until a buyer comes.
+    pub fn new(url: Url, transport: Arc<dyn Transport>, network: Network) -> Self {
+        Self { url, transport, network, fee_payer: OnceLock::new() }
+    }
+
     /// Asks a facilitator which account pays its fees on `network`.
     pub async fn connect(url: Url, transport: Arc<dyn Transport>, network: Network) -> Result<Self, Fault> {
-        let supported: serde_json::Value = call(&*transport, &url, "supported", None).await?;
+        let remote = Self::new(url, transport, network);
+        remote.fee_payer().await?;
+        Ok(remote)
+    }
+
+    pub(crate) async fn fee_payer(&self) -> Result<AccountId, Fault> {
+        let Self { url, transport, network, fee_payer: known } = self;
+        if let Some(fee_payer) = known.get() {
+            return Ok(*fee_payer);
+        }
+        let supported: serde_json::Value = call(&**transport, url, "supported", None).await?;
         let mut kinds = supported.get("kinds").and_then(|kinds| kinds.as_array()).into_iter().flatten();
         let fee_payer = kinds.find_map(|kind| {
             let text = |pointer| kind.pointer(pointer)?.as_str();
@@ -80,7 +96,7 @@ impl RemoteFacilitator {
                 .then(|| text("/extra/feePayer")?.parse().ok())?
         });
         let fee_payer = fee_payer.ok_or_else(|| unavailable(format_args!("does not settle `exact` on {network}")))?;
-        Ok(Self { url, transport, fee_payer })
+        Ok(*known.get_or_init(|| fee_payer))
     }
 
     async fn post<T: DeserializeOwned>(&self, name: &str, body: &FacilitatorRequest) -> Result<T, Fault> {
@@ -89,10 +105,10 @@ impl RemoteFacilitator {
 }
 
 impl Settler {
-    pub(super) fn fee_payer(&self) -> AccountId {
+    pub(super) async fn fee_payer(&self) -> Result<AccountId, Fault> {
         match self {
-            Self::Own(facilitator) => facilitator.fee_payer(),
-            Self::Remote(remote) => remote.fee_payer,
+            Self::Own(facilitator) => Ok(facilitator.fee_payer()),
+            Self::Remote(remote) => remote.fee_payer().await,
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tab_core::Usdc;
-use tab_x402::system::{HttpOptions, HttpTransport};
+use tab_x402::system::{HttpOptions, HttpTransport, Proxy};
 use url::Url;
 
 use super::{Doing, Secret, SetupError, without_comments};
@@ -35,7 +35,7 @@ impl Alerts {
         Low { float: self.low_float.unwrap_or(default.float), hbar: self.low_hbar.unwrap_or(default.hbar) }
     }
 
-    pub(super) fn webhook(&self) -> Result<Option<Webhook>, SetupError> {
+    pub(super) fn webhook(&self, proxy: Option<Proxy>) -> Result<Option<Webhook>, SetupError> {
         let Some(url) = &self.webhook_url else { return Ok(None) };
         let url = Url::parse(url.expose_secret()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| SetupError("alerts.webhook_url is not an https:// or http:// URL".to_owned()))?;
@@ -47,7 +47,8 @@ impl Alerts {
         if secret.expose_secret().len() < SHORTEST_SECRET {
             return Err(SetupError(format!("the webhook's secret must be at least {SHORTEST_SECRET} characters")));
         }
-        let transport = HttpTransport::new(HttpOptions { max_body: 0, ..HttpOptions::default() }).doing("HTTP")?;
+        let transport =
+            HttpTransport::new(HttpOptions { max_body: 0, proxy, ..HttpOptions::default() }).doing("HTTP")?;
         Ok(Some(Webhook { url, secret, transport: Arc::new(transport) }))
     }
 }

@@ -13,7 +13,8 @@ use tab_ledger::{DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Topics};
 use tab_x402::system::AllowedHost;
 use url::Url;
 
-use super::{Alerts, Database, Doing, Evm, SetupError};
+use super::capacity::connections_for;
+use super::{Alerts, Database, Doing, Evm, OutboundProxy, SetupError};
 use crate::Limits;
 
 pub(super) const VERSION: i64 = 1;
@@ -55,6 +56,8 @@ pub struct Config {
     /// Hosts that a spend may reach although they are not public.
     #[serde(default)]
     pub allow_hosts: Vec<AllowedHost>,
+    /// The proxy for the gateway's own requests.
+    pub proxy: Option<OutboundProxy>,
     /// The admin token's file.
     pub admin_token_file: Option<PathBuf>,
     /// The house's account.
@@ -147,6 +150,7 @@ impl Config {
             config.admin_token_file.as_mut(),
             config.float.key_file.as_mut(),
             config.evm.as_mut().and_then(|evm| evm.key_file.as_mut()),
+            config.proxy.as_mut().and_then(|proxy| proxy.url_file.as_mut()),
             earn_key,
         ];
         for file in files.into_iter().flatten().chain(config.database.files_mut()) {
@@ -176,6 +180,9 @@ impl Config {
         // A file that raises `seller_timeout` or `in_flight` alone gets what goes with it.
         if !sets("paid_timeout") {
             limits.paid_timeout = limits.paid_timeout.max(limits.seller_timeout);
+        }
+        if !sets("connections") {
+            limits.connections = limits.connections.max(connections_for(limits.in_flight));
         }
         config.problem().map_or(Ok(config), |problem| Err(SetupError(problem.to_owned())))
     }

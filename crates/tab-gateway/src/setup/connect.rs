@@ -9,16 +9,17 @@ use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TokenId};
 use tab_hedera::{Client, Facilitator, GrpcNodes, HederaRail, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
 use tab_ledger::Topic;
-use tab_x402::Rail;
-use tab_x402::system::{HttpOptions, HttpTransport, Reach, System};
+use tab_x402::system::{HttpOptions, HttpTransport, Proxy, Reach, System};
+use tab_x402::{Rail, Transport};
 use url::Url;
 
-use super::{Config, Doing, Earn, Secret, SetupError};
+use super::outage::Watched;
+use super::{Config, Doing, Earn, OutboundProxy, Secret, SetupError};
 use crate::earn::{RemoteFacilitator, Settler, Upstream};
+use crate::store::Store;
 use crate::{Limits, Parts, Settings, Spawner};
 
 const SHORTEST_ADMIN_TOKEN: usize = 16;
-const MIRROR_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// Runs tasks on the current Tokio runtime.
 pub struct TokioSpawner;
@@ -49,6 +50,18 @@ pub struct Ledger {
     nodes: Arc<dyn Nodes>,
 }
 
+pub(super) fn token_and_mirror(
+    web: Arc<dyn Transport>,
+    network: Network,
+    mirror_url: Option<&str>,
+    limits: &Limits,
+) -> Result<(TokenId, Mirror), SetupError> {
+    let not_hedera = || SetupError(format!("{network} is not a Hedera network; use testnet or mainnet"));
+    let (token, public) = network.usdc_token().zip(Mirror::default_url(network)).ok_or_else(not_hedera)?;
+    let options = MirrorOptions { requests_per_second: limits.mirror_requests_per_second, ..MirrorOptions::default() };
+    Ok((token, Mirror::new(mirror_url.unwrap_or(public), web, Arc::new(System), options).doing("mirror_url")?))
+}
+
 impl Ledger {
     /// Uses the public mirror unless `mirror_url` names another, and the mirror's node list unless `nodes` has any.
     pub async fn connect(
@@ -57,14 +70,17 @@ impl Ledger {
         nodes: &BTreeMap<AccountId, String>,
         limits: &Limits,
     ) -> Result<Self, SetupError> {
-        let not_hedera = || SetupError(format!("{network} is not a Hedera network; use testnet or mainnet"));
-        let (token, public) = network.usdc_token().zip(Mirror::default_url(network)).ok_or_else(not_hedera)?;
-        let transport =
-            HttpTransport::new(HttpOptions { timeout: MIRROR_TIMEOUT, ..HttpOptions::default() }).doing("HTTP")?;
-        let options =
-            MirrorOptions { requests_per_second: limits.mirror_requests_per_second, ..MirrorOptions::default() };
-        let mirror = Mirror::new(mirror_url.unwrap_or(public), Arc::new(transport), Arc::new(System), options)
-            .doing("mirror_url")?;
+        Self::through(Watched::new(None)?, network, mirror_url, nodes, limits).await
+    }
+
+    pub(super) async fn through(
+        web: Arc<dyn Transport>,
+        network: Network,
+        mirror_url: Option<&str>,
+        nodes: &BTreeMap<AccountId, String>,
+        limits: &Limits,
+    ) -> Result<Self, SetupError> {
+        let (token, mirror) = token_and_mirror(web, network, mirror_url, limits)?;
         let listed = ListedNodes::new(mirror.clone(), Arc::new(System));
         let nodes: Arc<dyn Nodes> = match nodes.len() {
             0 => Arc::new(listed.read().await.doing("cannot list the consensus nodes")?),
@@ -75,7 +91,7 @@ impl Ledger {
 
     /// The network that a config names.
     pub async fn of(config: &Config) -> Result<Self, SetupError> {
-        Self::connect(config.network, config.mirror_url.as_deref(), &config.nodes, &config.limits).await
+        config.ledger(Watched::new(config.outbound_proxy()?)?).await
     }
 
     /// A client whose fees `operator` pays.
@@ -158,11 +174,32 @@ impl Config {
         Ok(token)
     }
 
+    pub(super) fn outbound_proxy(&self) -> Result<Option<Proxy>, SetupError> {
+        self.proxy.as_ref().map(OutboundProxy::read).transpose()
+    }
+
+    pub(super) async fn ledger(&self, web: Arc<dyn Transport>) -> Result<Ledger, SetupError> {
+        Ledger::through(web, self.network, self.mirror_url.as_deref(), &self.nodes, &self.limits).await
+    }
+
+    pub(super) async fn open_store(&self) -> Result<Arc<dyn Store>, SetupError> {
+        self.database.open(self.database_password_file.as_deref()).await
+    }
+
     /// Checks the keys, the float and the topics against the network, and opens the database.
     pub async fn connect(&self) -> Result<Connected, SetupError> {
+        self.connect_to(Ledger::of(self).await?, self.open_store()).await
+    }
+
+    /// `store` is awaited last, so that a config that fails a check creates no database.
+    pub(super) async fn connect_to(
+        &self,
+        ledger: Ledger,
+        store: impl Future<Output = Result<Arc<dyn Store>, SetupError>>,
+    ) -> Result<Connected, SetupError> {
         let float_key = Secret::FLOAT_KEY.read(self.float.key_file.as_deref())?;
-        let webhook = self.alerts.webhook()?;
-        let ledger = Ledger::of(self).await?;
+        let proxy = self.outbound_proxy()?;
+        let webhook = self.alerts.webhook(proxy.clone())?;
         let nodes = ledger.checked_client("the float", self.float.account, &float_key).await?;
         let problems = ledger.problems(nodes.operator(), self).await.doing("cannot check the float and the topics")?;
         if !problems.is_empty() {
@@ -172,15 +209,25 @@ impl Config {
         let options = HttpOptions {
             timeout: self.limits.seller_timeout,
             max_body: self.limits.reply_bytes,
-            reach: Reach::Anywhere,
+            proxy: proxy.clone(),
+            ..HttpOptions::default()
         };
-        let guarded = HttpOptions { reach: Reach::PublicAnd(self.allow_hosts.clone()), ..options.clone() };
-        let open = Arc::new(HttpTransport::new(options).doing("HTTP")?);
+        let guarded = HttpOptions {
+            reach: Reach::PublicAnd(self.allow_hosts.clone()),
+            idle_connections: self.limits.idle_connections as usize,
+            ..options.clone()
+        };
+        // An agent is on the operator's own network, so `[proxy]` is not for it.
+        let agents = Arc::new(HttpTransport::new(HttpOptions { proxy: None, ..options.clone() }).doing("HTTP")?);
         let settler = match &self.earn {
             None => None,
             Some(Earn { facilitator_url: Some(url), .. }) => {
-                let remote = RemoteFacilitator::connect(url.clone(), open.clone(), self.network).await;
-                Some(Settler::Remote(remote.doing("earn.facilitator_url")?))
+                let web = Watched::over(HttpTransport::new(options).doing("HTTP")?);
+                let remote = RemoteFacilitator::new(url.clone(), web.clone(), self.network);
+                if let Err(cause) = web.check(async { remote.fee_payer().await.doing("earn.facilitator_url") }).await? {
+                    tracing::warn!(%cause, "the facilitator is down; nothing is sold until it is back");
+                }
+                Some(Settler::Remote(remote))
             }
             Some(earn) => Some(Settler::Own(ledger.facilitator(earn).await?.into())),
         };
@@ -189,25 +236,25 @@ impl Config {
             HederaRail::of(self.network, &nodes, settings.house.iter().copied().collect(), ledger.mirror.clone());
         let mut rails: Vec<Arc<dyn Rail>> = vec![Arc::new(rail.doing("the float")?)];
         if let Some(evm) = &self.evm {
-            rails.push(Arc::new(evm.rail(self.network).await?));
+            rails.push(Arc::new(evm.patient_rail(self.network, proxy).await?));
         }
         let parts = Parts {
             clock: Arc::new(System),
             entropy: Arc::new(System),
             spawner: Arc::new(TokioSpawner),
-            store: self.database.open(self.database_password_file.as_deref()).await?,
+            store: store.await?,
             nodes,
             mirror: ledger.mirror,
             rails,
             sellers: Arc::new(HttpTransport::new(guarded).doing("HTTP")?),
-            agents: open,
+            agents,
             settler,
             webhook,
         };
         Ok(Connected { parts, settings })
     }
 
-    fn settings(&self, token: TokenId) -> Settings {
+    pub(super) fn settings(&self, token: TokenId) -> Settings {
         // A private mirror's URL may hold a key, so readers are sent to the public one.
         let public = self.mirror_url.as_deref().filter(|_| self.stand_in).or(Mirror::default_url(self.network));
         Settings {

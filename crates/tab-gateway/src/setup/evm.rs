@@ -2,18 +2,18 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tab_core::Network;
+use tab_core::host::BoxFuture;
 use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
-use tab_x402::SlowLedger;
-use tab_x402::system::{HttpOptions, HttpTransport, System};
+use tab_x402::system::{Proxy, System};
+use tab_x402::{Request, Response, SlowLedger, Transport, TransportError};
 
+use super::outage::Watched;
 use super::{Doing, Secret, SetupError};
-
-const NODE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where the EVM float's key and node are. Its chain follows from the gateway's network.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -29,26 +29,69 @@ pub struct Evm {
 impl Evm {
     /// The rail, once the node has answered each kind of question that a payment's outcome will need.
     pub async fn rail(&self, home: Network) -> Result<EvmRail, SetupError> {
-        let key = Secret::EVM_KEY.read(self.key_file.as_deref())?;
-        let key: EvmKey = key.expose_secret().parse().doing("[evm]")?;
+        checked(self.key()?, self.node(Watched::new(None)?)?, home).await
+    }
+
+    /// The same, unless the node is down. Signing needs no node, so the rail then asks its chain when it is back.
+    pub(super) async fn patient_rail(&self, home: Network, proxy: Option<Proxy>) -> Result<EvmRail, SetupError> {
+        let (key, web) = (self.key()?, Watched::new(proxy)?);
+        let node = self.node(web.clone())?;
+        let cause = match web.check(checked(key.clone(), node.clone(), home)).await? {
+            Ok(rail) => return Ok(rail),
+            Err(cause) => cause,
+        };
+        tracing::warn!(%cause, "the EVM node is down; payments on Base stay unresolved until it is back");
+        let chain = Chain::beside(home);
+        let unproven = Unproven { web, node, chain_id: chain.id, is_proven: AtomicBool::new(false) };
+        Ok(EvmRail::with_node(UsdcContract::on(chain, self.node(Arc::new(unproven))?), key))
+    }
+
+    pub(super) fn key(&self) -> Result<EvmKey, SetupError> {
+        Secret::EVM_KEY.read(self.key_file.as_deref())?.expose_secret().parse().doing("[evm]")
+    }
+
+    fn node(&self, web: Arc<dyn Transport>) -> Result<Rpc, SetupError> {
         let url = self.rpc_url.clone().or_else(|| std::env::var(Rpc::VARIABLE).ok().map(Into::into));
         let url = url.ok_or_else(|| SetupError(format!("[evm] needs an rpc_url, or {}", Rpc::VARIABLE)))?;
-        let web = HttpTransport::new(HttpOptions { timeout: NODE_TIMEOUT, ..HttpOptions::default() }).doing("HTTP")?;
-        let rpc = Rpc::parse(Arc::new(web), Arc::new(System), url.expose_secret()).doing("evm.rpc_url")?;
+        Rpc::parse(web, Arc::new(System), url.expose_secret()).doing("evm.rpc_url")
+    }
+}
 
-        let usdc = UsdcContract::find(rpc).await.doing("evm.rpc_url")?;
-        let (served, wanted) = (usdc.chain().network, Chain::beside(home).network);
-        if served != wanted {
-            return Err(SetupError(format!(
-                "evm.rpc_url: the node serves {}, and a gateway on {home} pays on {}; test and real money never mix",
-                served.name(),
-                wanted.name()
-            )));
-        }
-        usdc.final_time().await.doing("evm.rpc_url: the node must say which block is finalized")?;
-        if !usdc.balance(key.address()).await.doing("evm.rpc_url")?.is_positive() {
-            tracing::warn!(account = %key.address(), network = %served, "the float has no USDC to pay with");
-        }
-        Ok(EvmRail::with_node(usdc, key))
+async fn checked(key: EvmKey, rpc: Rpc, home: Network) -> Result<EvmRail, SetupError> {
+    let usdc = UsdcContract::find(rpc).await.doing("evm.rpc_url")?;
+    let (served, wanted) = (usdc.chain().network, Chain::beside(home).network);
+    if served != wanted {
+        return Err(SetupError(format!(
+            "evm.rpc_url: the node serves {}, and a gateway on {home} pays on {}; test and real money never mix",
+            served.name(),
+            wanted.name()
+        )));
+    }
+    usdc.final_time().await.doing("evm.rpc_url: the node must say which block is finalized")?;
+    if !usdc.balance(key.address()).await.doing("evm.rpc_url")?.is_positive() {
+        tracing::warn!(account = %key.address(), network = %served, "the float has no USDC to pay with");
+    }
+    Ok(EvmRail::with_node(usdc, key))
+}
+
+/// Passes no question on until the node has named the right chain. Another would say that nothing was ever paid.
+struct Unproven {
+    web: Arc<Watched>,
+    node: Rpc,
+    chain_id: u64,
+    is_proven: AtomicBool,
+}
+
+impl Transport for Unproven {
+    fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
+        Box::pin(async move {
+            if !self.is_proven.load(Ordering::Relaxed) {
+                self.node.must_serve(self.chain_id).await.map_err(|error| TransportError::Forbidden(error.0))?;
+                if !self.is_proven.swap(true, Ordering::Relaxed) {
+                    tracing::info!("the EVM node is back, and serves the right chain");
+                }
+            }
+            self.web.send(request).await
+        })
     }
 }

@@ -2,12 +2,16 @@
 
 mod alerts;
 mod bootstrap;
+mod capacity;
 mod config;
 mod connect;
 mod database;
 mod evm;
 mod journal;
+mod outage;
+mod proxy;
 mod secrets;
+mod start;
 
 pub use alerts::Alerts;
 pub use bootstrap::{Bootstrap, Bootstrapped, key_in, seller_account};
@@ -15,8 +19,10 @@ pub use config::{Config, Earn, Float, listen_address};
 pub use connect::{Connected, Ledger, TokioSpawner};
 pub use database::Database;
 pub use evm::Evm;
+pub use proxy::OutboundProxy;
 pub(crate) use secrets::private_file;
 pub use secrets::{Secret, read_or_create, replace_file, without_comments};
+pub use start::Started;
 
 /// Why a gateway cannot be set up, and what to do about it. It never holds a secret.
 #[derive(Clone, Debug, thiserror::Error)]
