@@ -120,7 +120,7 @@ async fn a_spend_is_never_paid_twice_and_never_loses_its_debit() {
     join_all(steps.map(|(step, is_paid)| spend_killed_at(step, is_paid))).await;
 }
 
-async fn sale_killed_at(step: Step, deliveries: usize) {
+async fn sale_killed_at(step: Step, (repeat, deliveries): (u16, usize)) {
     let world = World::new("window = '2s'").await;
     let (server, buyer) = (world.serve().await, world.account("5").await);
     let agent = server.open(&world, json!({})).await;
@@ -138,31 +138,30 @@ async fn sale_killed_at(step: Step, deliveries: usize) {
 
     let server = world.serve().await;
     let again = tab_x402::Request { headers: paying.headers, ..server.report(&agent) };
-    assert_eq!(send(again).await.unwrap().status, 402, "{step:?}");
-    let sales = usize::from(step != Step::Income(LostRequest));
-    eventually("the payout", async || (world.payments_to(agent.tab).await.len() >= sales).then_some(())).await;
+    assert_eq!(send(again).await.unwrap().status, repeat, "{step:?}");
+    eventually("the payout", async || world.payments_to(agent.tab).await.pop()).await;
     world.assert_verifies().await;
 
-    let earned = usdc(&sales.to_string());
-    assert_eq!(world.balance(agent.owner.account).await, earned, "{step:?}");
-    assert_eq!(world.balance(buyer.account).await, usdc("5").saturating_sub(earned), "{step:?}");
-    assert_eq!(server.rows(&agent, "/entries?kind=credit").await.len(), sales, "{step:?}");
+    assert_eq!(world.balance(agent.owner.account).await, usdc("1"), "{step:?}");
+    assert_eq!(world.balance(buyer.account).await, usdc("4"), "{step:?}");
+    assert_eq!(server.rows(&agent, "/entries?kind=credit").await.len(), 1, "{step:?}");
     assert_eq!(server.read(&agent, "").await["balance"], "0.000000", "{step:?}");
     assert_eq!(heard.lock().unwrap().len(), deliveries, "{step:?}");
 }
 
 #[tokio::test]
-async fn a_sale_never_loses_its_credit_and_is_never_paid_out_twice() {
+async fn a_sale_loses_neither_its_goods_nor_its_credit_and_is_never_paid_out_twice() {
+    // With each step, the status of the same payment presented again, and how often the agent is asked in all.
     let steps = [
-        (Step::Income(LostRequest), 0),
-        (Step::Income(LostReply), 0),
-        (Step::Forwarded, 1),
-        (Step::Message("credit", LostRequest), 1),
-        (Step::Message("credit", LostReply), 1),
-        (Step::Message("settlement", LostRequest), 1),
-        (Step::Message("settlement", LostReply), 1),
-        (Step::Payout(LostRequest), 1),
-        (Step::Payout(LostReply), 1),
+        (Step::Income(LostRequest), (200, 1)),
+        (Step::Income(LostReply), (200, 1)),
+        (Step::Forwarded, (200, 2)),
+        (Step::Message("credit", LostRequest), (402, 1)),
+        (Step::Message("credit", LostReply), (402, 1)),
+        (Step::Message("settlement", LostRequest), (402, 1)),
+        (Step::Message("settlement", LostReply), (402, 1)),
+        (Step::Payout(LostRequest), (402, 1)),
+        (Step::Payout(LostReply), (402, 1)),
     ];
-    join_all(steps.map(|(step, deliveries)| sale_killed_at(step, deliveries))).await;
+    join_all(steps.map(|(step, after)| sale_killed_at(step, after))).await;
 }

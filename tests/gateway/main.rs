@@ -2,11 +2,15 @@
 #![cfg(test)]
 
 mod allowances;
+mod bounds;
+mod charging;
 mod connections;
 mod crashes;
 mod credit;
 mod dev;
 mod earning;
+mod goods;
+mod health;
 mod mirror;
 mod networks;
 mod operator;

@@ -32,7 +32,7 @@ fn count(asked: &Mutex<Vec<String>>, start: &str) -> usize {
 
 #[tokio::test]
 async fn a_deposit_that_a_replica_had_not_seen_is_still_credited() {
-    let world = World::new("").await;
+    let world = World::new("limits.replica_lag = '5m'").await;
     let (server, payer) = (world.serve().await, world.account("5").await);
     let agent = server.open(&world, json!({})).await;
     watch(&world, true);
@@ -47,7 +47,7 @@ async fn a_deposit_that_a_replica_had_not_seen_is_still_credited() {
 }
 
 #[tokio::test]
-async fn a_payment_that_a_replica_lacks_is_kept_by_its_receipt_or_else_booked_or_reported_when_it_shows() {
+async fn a_payment_that_a_replica_hides_for_longer_than_is_allowed_is_kept_booked_or_reported() {
     let world = World::new("limits.outcome_wait = '1s'").await;
     let server = world.serve().await;
     let settling_then = |status| {
@@ -73,11 +73,26 @@ async fn a_payment_that_a_replica_lacks_is_kept_by_its_receipt_or_else_booked_or
     });
     server.until(&agent, "available", "0.248000").await;
 
+    // The float is read again only from the last transfer that was seen, or from `replica_lag` ago.
+    drop(server);
+    world.configure("limits.replica_lag = '5m'");
+    let server = world.serve().await;
     watch(&world, false);
     server.until(&agent, "outstanding", "0.052000").await;
     let alert = async || server.log().into_iter().find(|line| line["alert"] == "float.unexplained");
     let alert = eventually("the alert", alert).await;
     assert!(alert["message"].as_str().unwrap().contains(reversed.as_str().unwrap()), "{alert}");
+}
+
+#[tokio::test]
+async fn an_unlisted_seller_is_paid_although_its_ancestry_takes_several_timeouts_to_read() {
+    let world = World::new("limits.lookup_timeout = '1s'").await;
+    let server = world.serve().await;
+    let agent = server.open(&world, json!({"allow": [], "sellers": "any"})).await;
+    let seller = world.shop.account.to_string();
+    let slow = MirrorFault::Slow(Duration::from_millis(1200));
+    world.net.on_mirror_call(move |url| url.as_str().contains(&seller).then_some(slow));
+    assert!(server.spend(&agent, world.shop.feed(1)).await["paid"].is_object());
 }
 
 #[tokio::test]

@@ -1,12 +1,13 @@
 //! Looking up who funded an account.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tab_core::{AccountId, Timestamp};
 use tab_scoring::model::LINK_HOPS;
 use tab_scoring::{Fact, is_system_account};
+use tokio::sync::oneshot;
 
 use crate::sync::{KeyedLocks, lock};
 use crate::{Code, Fault, Gateway};
@@ -14,6 +15,11 @@ use crate::{Code, Fault, Gateway};
 const MOST_CACHED: usize = 50_000;
 /// How long a look-up that timed out spares later spends the same wait.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// Long enough for an answer that is in memory.
+const MOMENT: Duration = Duration::from_millis(20);
+/// A look-up is several requests in a row, and on a public mirror it often outlasts one `lookup_timeout`.
+const UNLISTED_WAITS: u32 = 5;
+const LONGEST_LOOK_UP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Ancestry {
@@ -35,11 +41,23 @@ impl Gateway {
         Ok(facts)
     }
 
-    /// A seller's ancestry, within the time that a spend can spare.
-    pub(crate) async fn trace_seller(&self, seller: AccountId) -> Result<Vec<Fact>, Fault> {
+    /// A seller's ancestry, within the time that a spend can spare. That is longer if it cannot pay without.
+    ///
+    /// A look-up that takes longer goes on, so that the next spend finds its answer.
+    pub(crate) async fn trace_seller(self: &Arc<Self>, seller: AccountId, is_listed: bool) -> Result<Vec<Fact>, Fault> {
+        let (done, traced) = oneshot::channel();
+        self.spawn(|gateway| async move {
+            if let Some(facts) = gateway.within(LONGEST_LOOK_UP, gateway.trace(seller, LINK_HOPS)).await {
+                drop(done.send(facts));
+            }
+        });
         let stalled = lock(&self.ancestry.stalled_at).is_some_and(|at| (at..at + RETRY_AFTER).contains(&self.now()));
-        let limit = if stalled { Duration::ZERO } else { self.limits().lookup_timeout };
-        self.within(limit, self.trace(seller, LINK_HOPS)).await.unwrap_or_else(|| {
+        let limit = match (is_listed, stalled) {
+            (true, true) => MOMENT,
+            (true, false) => self.limits().lookup_timeout,
+            (false, _) => self.limits().lookup_timeout * UNLISTED_WAITS,
+        };
+        self.within(limit, traced).await.and_then(Result::ok).unwrap_or_else(|| {
             if !stalled {
                 *lock(&self.ancestry.stalled_at) = Some(self.now());
             }

@@ -77,7 +77,7 @@ impl Code {
 
     /// A fault with this code.
     pub fn because(self, sentence: impl Display) -> Fault {
-        Fault { code: self, error: sentence.to_string(), hold_id: None, reasons: Vec::new() }
+        Fault { code: self, error: sentence.to_string(), hold_id: None, reasons: Vec::new(), seller_reason: None }
     }
 }
 
@@ -96,6 +96,9 @@ pub struct Fault {
     /// Why each offer was declined.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,
+    /// Why the seller failed the request with the payment, in its own words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seller_reason: Option<String>,
 }
 
 impl Fault {

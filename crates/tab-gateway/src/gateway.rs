@@ -14,19 +14,25 @@ use tab_x402::{Rail, Transport};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::ancestry::Ancestry;
-use crate::books::Lanes;
+use crate::books::{Draft, Lanes, Needs};
 use crate::earn::{Settler, Upstream};
 use crate::jobs::Leases;
+use crate::keeper::Keeper;
 use crate::ledger_clock::LedgerClock;
 use crate::meters::Meters;
 use crate::publisher::Publisher;
+use crate::reading::Reading;
+use crate::room::Room;
 use crate::store::{KeyHash, PaymentKey, Store};
 use crate::sync::KeyedLocks;
 use crate::throttle::Throttle;
+use crate::vitals::Vitals;
 use crate::{Code, Fault, Limits, Low, Webhook};
 
 /// How many buyers' payments are checked against the mirror at once.
 const PAYMENT_CHECKS: usize = 8;
+/// How long something that has happened is kept in memory for a store that is away.
+const INSIST_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// Runs work that outlives its caller.
 pub trait Spawner: Send + Sync {
@@ -108,8 +114,10 @@ pub struct Gateway {
     pub(crate) mirror_lags: AtomicBool,
     /// Anybody can present a payment, and checking it takes turns at the mirror that the jobs need too.
     pub(crate) payment_checks: Semaphore,
-    /// A permit for each byte. A body is read before anything is known of who sends it.
-    pub(crate) body_room: Arc<Semaphore>,
+    pub(crate) requests: Arc<Room>,
+    pub(crate) replies: Arc<Room>,
+    pub(crate) keeper: Keeper,
+    pub(crate) vitals: Vitals,
     pub(crate) meters: Meters,
     /// Each piece of detached work holds a clone.
     working: Arc<()>,
@@ -139,8 +147,12 @@ impl Gateway {
 
     /// A gateway that has not heard from the mirror. It answers reads, runs no jobs, and stamps and signs nothing.
     pub async fn standby(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
-        let body_room = settings.limits.all_request_bytes.max(settings.limits.request_bytes);
+        let (limits, largest) = (&settings.limits, settings.limits.request_bytes);
         let gateway = Arc::new(Self {
+            requests: Room::new(limits.all_request_bytes.max(largest), limits.tab_request_bytes.max(largest)),
+            replies: Room::new(limits.all_reply_bytes, limits.tab_reply_bytes),
+            keeper: Keeper::new(Arc::clone(&parts.store), limits),
+            vitals: Vitals::default(),
             leases: Leases::new(parts.entropy.seed(), parts.clock.now()),
             parts,
             settings,
@@ -156,7 +168,6 @@ impl Gateway {
             was_paused: AtomicBool::new(false),
             mirror_lags: AtomicBool::new(false),
             payment_checks: Semaphore::new(PAYMENT_CHECKS),
-            body_room: Semaphore::new(body_room.min(Semaphore::MAX_PERMITS)).into(),
             meters: Meters::default(),
             working: Arc::default(),
         });
@@ -246,9 +257,43 @@ impl Gateway {
         self.poll(self.limits().receipt_wait, || async { self.publisher.is_idle().then_some(()) }).await;
     }
 
-    /// Hands the jobs to another instance.
+    /// Hands the jobs to another instance, and closes the store.
     pub async fn stop(&self) {
         drop(self.resign().await);
+        self.parts.store.close().await;
+    }
+
+    /// Reads replies for a tab.
+    pub(crate) fn reading<'a>(
+        &'a self,
+        transport: &'a dyn Transport,
+        tab: AccountId,
+        patience: Duration,
+    ) -> Reading<'a> {
+        let (clock, room, most) = (&*self.parts.clock, &self.replies, self.limits().reply_bytes);
+        Reading { transport, clock, room, tab, most, patience }
+    }
+
+    /// Stores something that has happened. If the store fails, it tries again in the background, and keeps `lock` until then.
+    pub(crate) async fn insist<T: Send + 'static>(
+        self: &Arc<Self>,
+        (tab, needs): (AccountId, Needs),
+        lock: impl Send + 'static,
+        change: impl Fn(&mut Draft) -> Result<T, Fault> + Clone + Send + Sync + 'static,
+    ) -> Option<T> {
+        let is_away =
+            |result: &Result<T, Fault>| result.as_ref().is_err_and(|fault| fault.code == Code::StoreUnavailable);
+        let first = self.change(tab, needs.clone(), change.clone()).await;
+        if is_away(&first) {
+            let working = Arc::clone(&self.working);
+            self.spawn(|gateway| async move {
+                let again =
+                    || async { (!is_away(&gateway.change(tab, needs.clone(), change.clone()).await)).then_some(()) };
+                gateway.poll(INSIST_FOR, again).await;
+                drop((lock, working));
+            });
+        }
+        first.ok()
     }
 
     /// Runs work that moves money to its end, even if the caller hangs up.

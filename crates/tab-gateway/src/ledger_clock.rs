@@ -33,7 +33,8 @@ impl LedgerClock {
     }
 
     pub(crate) fn check_started(&self) -> Result<(), Fault> {
-        let sentence = "the mirror node has not answered since the gateway started; nothing is paid or sold until it does";
+        let sentence =
+            "the mirror node has not answered since the gateway started; nothing is paid or sold until it does";
         if self.reached() == Timestamp::EPOCH { Err(Code::MirrorUnavailable.because(sentence)) } else { Ok(()) }
     }
 

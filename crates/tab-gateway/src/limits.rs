@@ -141,7 +141,7 @@ impl Default for Limits {
             challenge_bytes: challenge.bytes,
             challenge_offers: challenge.offers,
             redirects: 5,
-            header_bytes: 16 << 10,
+            header_bytes: 32 << 10,
             connections: 5000,
             event_readers: 256,
             idle_connections: 256,

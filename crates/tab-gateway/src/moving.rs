@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join, try_join_all};
 
 use crate::books::{Needs, Snapshot};
 use crate::store::Slice;
@@ -32,10 +32,12 @@ impl Gateway {
         loop {
             let rows = old.parts.store.tabs(Slice::after(after, PAGE)).await?;
             let snapshots = rows.iter().map(Snapshot::read).collect::<Result<Vec<_>, _>>()?;
-            let Some(last) = snapshots.last() else { return Ok(rebuilt) };
+            let Some(last) = snapshots.last() else { break };
             after = last.book.tab().num;
             try_join_all(snapshots.into_iter().map(|snapshot| new.adopt(snapshot))).await?;
         }
+        join(old.parts.store.close(), new.parts.store.close()).await;
+        Ok(rebuilt)
     }
 
     /// A tab that has a token already keeps all that it has, so a repeat revives no old one.

@@ -76,7 +76,9 @@ impl Gateway {
         let mut pause = FIRST_PAUSE;
         loop {
             let id = nodes.new_id();
-            match nodes.submit_message(id, *self.settings.topics.get(topic), json.as_bytes()).await {
+            let submitted = nodes.submit_message(id, *self.settings.topics.get(topic), json.as_bytes()).await;
+            self.vitals.note_submission(submitted.as_ref().err().map(ToString::to_string));
+            match submitted {
                 // A repeat is the receipt of whatever used the id before, which may be another message.
                 Ok(receipt) if !receipt.repeat => {
                     self.ledger_clock.observe(id.valid_start);

@@ -75,7 +75,10 @@ impl Gateway {
     ///
     /// No gateway may be running on these topics. It can be repeated if it is interrupted.
     pub async fn rebuild(parts: Parts, settings: Settings) -> Result<Rebuilt, Fault> {
-        Self::new(parts, settings).await?.refill().await
+        let gateway = Self::new(parts, settings).await?;
+        let rebuilt = gateway.refill().await;
+        gateway.parts.store.close().await;
+        rebuilt
     }
 
     /// Waits until no gateway runs on the store, and the mirror shows all that one did. Returns the mirror's time.

@@ -10,25 +10,27 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+type Locks<K> = Arc<Mutex<BTreeMap<K, Arc<AsyncMutex<()>>>>>;
+
 /// One lock for each key, which exists only while somebody holds it or waits for it.
-pub(crate) struct KeyedLocks<K>(Mutex<BTreeMap<K, Arc<AsyncMutex<()>>>>);
+pub(crate) struct KeyedLocks<K>(Locks<K>);
 
 impl<K> Default for KeyedLocks<K> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Arc::default())
     }
 }
 
-pub(crate) struct KeyedGuard<'a, K: Ord> {
-    locks: &'a KeyedLocks<K>,
+pub(crate) struct KeyedGuard<K: Ord> {
+    locks: Locks<K>,
     key: K,
     held: Option<OwnedMutexGuard<()>>,
 }
 
 impl<K: Ord + Clone> KeyedLocks<K> {
-    pub(crate) async fn lock(&self, key: K) -> KeyedGuard<'_, K> {
+    pub(crate) async fn lock(&self, key: K) -> KeyedGuard<K> {
         let mutex = Arc::clone(lock(&self.0).entry(key.clone()).or_default());
-        let mut guard = KeyedGuard { locks: self, key, held: None };
+        let mut guard = KeyedGuard { locks: Arc::clone(&self.0), key, held: None };
         guard.held = Some(mutex.lock_owned().await);
         guard
     }
@@ -38,10 +40,10 @@ impl<K: Ord + Clone> KeyedLocks<K> {
     }
 }
 
-impl<K: Ord> Drop for KeyedGuard<'_, K> {
+impl<K: Ord> Drop for KeyedGuard<K> {
     fn drop(&mut self) {
         self.held = None;
-        let mut locks = lock(&self.locks.0);
+        let mut locks = lock(&self.locks);
         if locks.get(&self.key).is_some_and(|mutex| Arc::strong_count(mutex) == 1) {
             locks.remove(&self.key);
         }

@@ -81,7 +81,9 @@ impl Book {
     }
 
     fn payout_of(&self, balance: Usdc) -> Usdc {
-        Some(balance.saturating_sub(self.terms().keep)).filter(|surplus| *surplus >= model::LEAST_PAYOUT).unwrap_or_default()
+        Some(balance.saturating_sub(self.terms().keep))
+            .filter(|surplus| *surplus >= model::LEAST_PAYOUT)
+            .unwrap_or_default()
     }
 
     /// The settlement that can be published at `now`, with the whole payout and no transaction yet.

@@ -1,7 +1,9 @@
 //! What the gateway's callers, sellers and agents saw for themselves.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
+use bytes::Bytes;
+use http::HeaderValue;
 use tab_client::SpendReply;
 use tab_core::{AccountId, Timestamp, TransactionId, Usdc};
 use tab_gateway::Code;
@@ -51,6 +53,8 @@ pub struct Order {
 pub enum Told {
     /// It was paid.
     Paid(String, Usdc),
+    /// It got the goods, and the seller let the payment expire.
+    Free,
     /// It was refused.
     Refused,
     /// An error.
@@ -63,7 +67,8 @@ impl From<Option<Result<SpendReply, tab_gateway::Fault>>> for Told {
     fn from(reply: Option<Result<SpendReply, tab_gateway::Fault>>) -> Self {
         match reply {
             Some(Ok(SpendReply { paid: Some(paid), .. })) => Self::Paid(paid.transaction_id.to_string(), paid.amount),
-            Some(Ok(_)) => Self::Refused,
+            Some(Ok(SpendReply { refused: Some(_), .. })) => Self::Refused,
+            Some(Ok(_)) => Self::Free,
             Some(Err(fault)) => Self::Fault(fault.code),
             None => Self::Nothing,
         }
@@ -76,7 +81,19 @@ pub(crate) struct Story {
     pub(crate) order: Order,
     /// The signed payments that reached the seller.
     pub(crate) signed: Vec<TransactionId>,
+    /// The body of the seller's 2xx, if that reached a gateway.
+    pub(crate) goods: Option<Bytes>,
     pub(crate) told: Vec<Told>,
+    /// The bodies that its callers got.
+    pub(crate) bodies: Vec<Bytes>,
+}
+
+/// What became of a buyer's payment.
+#[derive(Clone, Debug)]
+pub(crate) struct Visits {
+    pub(crate) header: HeaderValue,
+    /// Each tab that it was presented to, and whether the work came. `None` means that the gateway was down, or died.
+    pub(crate) answers: Vec<(AccountId, Option<bool>)>,
 }
 
 /// A paid request that reached an agent.
@@ -90,8 +107,8 @@ pub(crate) struct Delivery {
 #[derive(Default)]
 pub(crate) struct Diary {
     pub(crate) orders: Vec<Story>,
-    /// The payments that buyers presented.
-    pub(crate) presented: BTreeSet<String>,
+    /// The payments that buyers made, by id.
+    pub(crate) presented: BTreeMap<String, Visits>,
     pub(crate) deliveries: Vec<Delivery>,
     /// The errors that blame the gateway's own code.
     pub(crate) internal: Vec<String>,

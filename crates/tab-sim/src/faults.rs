@@ -1,7 +1,10 @@
 //! What can go wrong, how often it does, and how often it did.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
+use tab_core::Timestamp;
+use tab_core::host::Clock;
 use tab_localnet::{Localnet, MirrorFault, NodeFault};
 
 use crate::{World, lock};
@@ -42,7 +45,7 @@ faults! {
     MirrorError = 60,
     /// The mirror sends an empty page before the rows.
     MirrorEmptyPage = 60,
-    /// A replica of the mirror answers, which is seconds behind the mirror's own clock.
+    /// A replica of the mirror answers, which is up to `replica_lag` behind the mirror's own clock.
     MirrorStale = 150,
     /// A request or its reply takes seconds.
     SlowCall = 5,
@@ -52,6 +55,8 @@ faults! {
     StoreFailsAfterCommit = 30,
     /// A write reports failure, and commits later.
     StoreCommitsLate = 20,
+    /// A job panics.
+    JobDies = 10,
     /// A gateway dies just before or after it writes to a tab or sends something.
     CrashAtWrite = 8,
     /// A gateway freezes there, for longer than its lease.
@@ -70,6 +75,8 @@ faults! {
     MirrorOutage = 25,
     /// The mirror falls behind.
     MirrorLag = 40,
+    /// The mirror's replicas stand still for up to `replica_lag`, and the nodes may lose old receipts meanwhile.
+    ReplicasStall = 30,
     /// All nodes are away for a while.
     NodeOutage = 15,
     /// The store is away for a while.
@@ -80,12 +87,36 @@ faults! {
 pub(crate) struct Weather {
     rates: BTreeMap<Fault, u32>,
     struck: BTreeMap<Fault, u64>,
+    stall: Stall,
+}
+
+/// It runs its course, even after the other faults have ended.
+#[derive(Clone, Copy, Default)]
+struct Stall {
+    since: Timestamp,
+    until: Timestamp,
+    loses_receipts: bool,
 }
 
 impl World {
     /// Makes a fault strike so many times in a thousand chances. Returns the rate that it had.
     pub fn set_rate(&self, fault: Fault, per_thousand: u32) -> u32 {
         lock(self.weather()).rates.insert(fault, per_thousand).unwrap_or_default()
+    }
+
+    /// Holds the mirror's transactions where they are now, while its blocks go on. A stall is never made longer.
+    pub fn stall_replicas(&self, length: Duration, loses_receipts: bool) {
+        if self.stall().is_none() {
+            lock(self.weather()).stall = Stall { since: self.now(), until: self.now() + length, loses_receipts };
+        }
+    }
+
+    pub(crate) fn replicas_catch_up(&self) -> Timestamp {
+        self.stall().map_or(self.now(), |stall| stall.until)
+    }
+
+    fn stall(&self) -> Option<Stall> {
+        Some(lock(self.weather()).stall).filter(|stall| self.now() < stall.until)
     }
 
     pub(crate) fn end_faults(&self) {
@@ -110,9 +141,13 @@ impl World {
 }
 
 /// Lets the world's faults into the network. Only those who ask the mirror at `host` meet the mirror's.
-pub(crate) fn afflict(net: &Localnet, world: &World, host: &'static str) {
+pub(crate) fn afflict(net: &Localnet, world: &World, host: &'static str, replica_lag: Duration) {
     let (nodes, mirror) = (world.clone(), world.clone());
     net.on_node_call(move |call| {
+        let is_old = call.data.is_none() && nodes.now().since(call.id.valid_start) > Duration::from_secs(25);
+        if is_old && nodes.stall().is_some_and(|stall| stall.loses_receipts) {
+            return Some(NodeFault::Down);
+        }
         let of_any_call = [
             (Fault::NodeDown, NodeFault::Down),
             (Fault::NodeBusy, NodeFault::Busy),
@@ -135,8 +170,10 @@ pub(crate) fn afflict(net: &Localnet, world: &World, host: &'static str) {
             None
         } else if mirror.strikes(Fault::MirrorError) {
             Some(MirrorFault::Down)
+        } else if let Some(stall) = mirror.stall().filter(|_| url.path().contains("/transactions")) {
+            Some(MirrorFault::Stale(mirror.now().since(stall.since)))
         } else if !url.path().ends_with("/blocks") && mirror.strikes(Fault::MirrorStale) {
-            Some(MirrorFault::Stale(mirror.millis(1..=8000)))
+            Some(MirrorFault::Stale(mirror.pick([replica_lag, mirror.millis(1..=8000)]).min(replica_lag)))
         } else {
             (is_list && mirror.strikes(Fault::MirrorEmptyPage)).then_some(MirrorFault::EmptyPage)
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tab_core::Timestamp;
 use tab_core::host::{BoxFuture, Clock};
-use tab_gateway::earn::{RemoteFacilitator, Settler};
+use tab_gateway::earn::{Charge, RemoteFacilitator, Settler};
 use tab_gateway::store::SqliteStore;
 use tab_gateway::{Gateway, Parts, Settings};
 use tab_hedera::{Client, Facilitator, HederaRail, Mirror, MirrorOptions, Signer};
@@ -15,8 +15,10 @@ use tab_localnet::{Localnet, NETWORK, NODES};
 use tab_x402::Transport;
 use tokio::sync::Notify;
 
+use crate::diary::Diary;
 use crate::executor::Process;
 use crate::link::Link;
+use crate::outside::Witness;
 use crate::{World, lock};
 
 pub(crate) const MIRROR_HOST: &str = "mirror.test";
@@ -30,6 +32,8 @@ pub(crate) struct House {
     pub(crate) settings: Settings,
     pub(crate) float: Signer,
     pub(crate) fee_payer: Signer,
+    pub(crate) charge: Charge,
+    pub(crate) diary: Arc<Mutex<Diary>>,
     /// Somebody else's facilitator, which holds the fee payer's key instead.
     pub(crate) facilitator: Option<Arc<dyn Transport>>,
     pub(crate) sellers: Arc<dyn Transport>,
@@ -83,7 +87,7 @@ impl Machine {
     }
 
     async fn parts(self: &Arc<Self>, process: &Process) -> Result<Parts> {
-        let House { net, store, float, fee_payer, facilitator, sellers, agents, .. } = &*self.house;
+        let House { net, store, float, fee_payer, facilitator, sellers, agents, diary, .. } = &*self.house;
         let (clock, entropy, net) =
             (Arc::clone(self), Arc::new(self.world.clone()), Link::new(self, process, net.clone()));
         let options = MirrorOptions { requests_per_second: 0, ..MirrorOptions::default() };
@@ -105,7 +109,7 @@ impl Machine {
             store: Link::new(self, process, lock(store).clone()),
             mirror,
             rails: vec![Arc::new(rail)],
-            sellers: Link::new(self, process, sellers.clone()),
+            sellers: Arc::new(Witness(Link::new(self, process, sellers.clone()), diary.clone())),
             agents: Link::new(self, process, agents.clone()),
             settler: Some(settler),
             webhook: None,

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tab_core::host::{Clock, Entropy};
 use tab_core::{AccountId, Timestamp, Usdc};
 use tab_gateway::admin::{OpenTab, TermsChange};
+use tab_gateway::earn::Charge;
 use tab_gateway::store::{SqliteStore, Store};
 use tab_gateway::{Code, Gateway, Limits, Settings};
 use tab_hedera::{KeyKind, PrivateKey, Signer};
@@ -20,8 +21,8 @@ use crate::machine::{House, MIRROR_HOST};
 use crate::outside::{Agents, LyingFacilitator, Sellers};
 use crate::{Machine, World, lock};
 
-/// Once faults stop, everything must be over within this. A payout that fails takes 130 s to come back.
-const REST_WITHIN: Duration = Duration::from_secs(900);
+/// Once faults stop, everything must be over within this. A payout that fails can take 8 minutes to come back.
+const REST_WITHIN: Duration = Duration::from_secs(1500);
 /// A gateway whose clock is fast by less than this goes on writing, and its receipts fall in windows yet to come.
 const TOLERATED_LEAD: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(6);
@@ -39,6 +40,8 @@ pub struct Setup {
     pub float: Usdc,
     /// The life in seconds that sellers ask a payment to have.
     pub payment_life: u64,
+    /// When its tabs charge their buyers.
+    pub charge: Charge,
     /// Whether sales are settled by somebody else's facilitator.
     pub remote_facilitator: bool,
     /// How far ahead its first machine's clock is for the first two seconds, in milliseconds.
@@ -49,14 +52,16 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        let (float, limits) =
-            (Usdc::from_micro(1_000_000_000), Limits { seller_timeout: SITE_TIMEOUT, ..Limits::default() });
+        let (float, replica_lag) = (Usdc::from_micro(1_000_000_000), Duration::from_secs(10));
+        let limits =
+            Limits { seller_timeout: SITE_TIMEOUT, paid_timeout: SITE_TIMEOUT, replica_lag, ..Limits::default() };
         Self {
             gateways: 1,
             window: 30,
             span: 288,
             float,
-            payment_life: 15,
+            payment_life: 20,
+            charge: Charge::First,
             remote_facilitator: false,
             first_skew: 0,
             limits,
@@ -81,7 +86,7 @@ impl Rig {
     pub async fn new(world: &World, setup: Setup) -> Result<Arc<Self>> {
         let (shared, key) = (Arc::new(world.clone()), PrivateKey::generate(KeyKind::Ed25519, world.seed()));
         let net = Localnet::new(shared.clone(), key.public_key());
-        afflict(&net, world, MIRROR_HOST);
+        afflict(&net, world, MIRROR_HOST, setup.limits.replica_lag);
         let teller = Teller::new(net.clone(), shared.clone(), shared, key)?;
         let (float, fee_payer) = (teller.account(setup.float).await?, teller.account(Usdc::ZERO).await?);
         let client = teller.client(&float);
@@ -116,6 +121,8 @@ impl Rig {
             },
             float,
             fee_payer,
+            charge: setup.charge,
+            diary: diary.clone(),
             facilitator: setup.remote_facilitator.then(|| Arc::new(facilitator) as _),
             sellers: Arc::new(sellers),
             agents: Arc::new(Agents(world.clone(), diary.clone())),
@@ -210,7 +217,7 @@ impl Rig {
         let ahead = Duration::from_secs(2 * self.house.settings.window);
         let latest_stamp = self.world.now() + TOLERATED_LEAD;
         // A deposit shows in the store only once a leader has read it.
-        let unread_after = self.world.now() + LOOK_EVERY;
+        let unread_after = self.world.replicas_catch_up() + LOOK_EVERY;
         loop {
             self.world.sleep(LOOK_EVERY).await;
             let horizon = self.world.now().max(latest_stamp) + ahead;

@@ -22,13 +22,21 @@ impl Link<SqliteStore> {
         self.cross(Effect::Reads, async { if fails { failed() } else { call.await } }).await
     }
 
+    /// Only jobs make these calls. Unwinding this way is silent, and so not taken for a real panic.
+    async fn job_read<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+        if self.from.world.strikes(Fault::JobDies) {
+            std::panic::resume_unwind(Box::new(()));
+        }
+        self.read(call).await
+    }
+
     async fn write<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
         let written = self.read(call).await?;
         if self.from.world.strikes(Fault::StoreFailsAfterCommit) { failed() } else { Ok(written) }
     }
 }
 
-/// Implements [`Store`] by passing each method through `read` or `write`.
+/// Implements [`Store`] by passing each method through `read`, `job_read` or `write`.
 macro_rules! pass_on {
     ($($way:ident $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)+) => {
         #[async_trait]
@@ -57,19 +65,22 @@ pass_on! {
     read tab(tab: AccountId) -> Option<TabRow>;
     read version(tab: AccountId) -> u64;
     read tabs(slice: Slice) -> Vec<TabRow>;
-    read due_tabs(now: Timestamp) -> Vec<AccountId>;
+    job_read due_tabs(now: Timestamp) -> Vec<AccountId>;
     read totals() -> Totals;
     read messages(tab: AccountId, kinds: &[&'static str], slice: Slice) -> Vec<StoredMessage>;
     read weights(tab: AccountId, slice: Slice) -> Vec<StoredMessage>;
     read sequence(tab: AccountId, i: u64) -> Option<u64>;
-    read unpublished(before: Timestamp, limit: u32) -> Vec<StoredMessage>;
+    job_read unpublished(before: Timestamp, limit: u32) -> Vec<StoredMessage>;
     write mark_published(tab: AccountId, i: u64, seq: u64) -> ();
     write confirm(sightings: Vec<Sighting>) -> u64;
     read confirmed(topic: Topic, slice: Slice) -> Vec<StoredMessage>;
     read span(tab: AccountId, windows: Range<u64>) -> Span;
     read payments(keys: Vec<PaymentKey>) -> BTreeMap<PaymentKey, Payment>;
-    read due_payments(now: Timestamp, after: Option<&Payment>, limit: u32) -> Vec<Payment>;
+    job_read due_payments(now: Timestamp, after: Option<&Payment>, limit: u32) -> Vec<Payment>;
     read attempts(tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> BTreeMap<KeyHash, Attempt>;
+    read goods(tab: AccountId, key: &KeyHash) -> Option<Goods>;
+    read reply_bytes() -> Vec<(AccountId, u64)>;
+    write evict(tab: AccountId, bytes: u64) -> u64;
     write purge(now: Timestamp) -> bool;
     write lease(name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> bool;
     read is_leased(name: &str, now: Timestamp) -> bool;

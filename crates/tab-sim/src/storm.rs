@@ -1,8 +1,9 @@
 //! One seed's run: a house, some tabs, and half a minute of work among faults.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +13,7 @@ use tab_core::words::Sellers;
 use tab_core::{AccountId, Usdc};
 use tab_gateway::Limits;
 use tab_gateway::admin::TermsChange;
+use tab_gateway::earn::Charge;
 use tab_gateway::store::{PAUSED, Store};
 use tab_hedera::Signer;
 use tab_localnet::FAUCET;
@@ -33,8 +35,19 @@ pub struct Outcome {
 
 /// Runs the storm that a new world's seed gives, lets it come to rest, and audits it.
 pub fn run(world: &World) -> Outcome {
-    let ran = catch_unwind(AssertUnwindSafe(|| world.run(storm(world))));
-    let audit = ran.unwrap_or_else(|_| Err(anyhow!("it panicked"))).unwrap_or_else(|error| {
+    // A gateway survives the panic of a job, so only the hook sees every one.
+    static HOOK: Once = Once::new();
+    thread_local!(static PANICKED: Cell<bool> = const { Cell::new(false) });
+    HOOK.call_once(|| {
+        let usual = take_hook();
+        set_hook(Box::new(move |panic| {
+            PANICKED.set(true);
+            usual(panic);
+        }));
+    });
+    let ran = catch_unwind(AssertUnwindSafe(|| world.run(storm(world)))).ok();
+    let panicked = PANICKED.take();
+    let audit = ran.filter(|_| !panicked).unwrap_or_else(|| Err(anyhow!("it panicked"))).unwrap_or_else(|error| {
         let failures = vec![Failure { check: "comes_to_rest", detail: format!("{error:#}") }];
         Audit { failures, ..Audit::default() }
     });
@@ -68,13 +81,15 @@ async fn storm(world: &World) -> Result<Audit> {
     let orders = lock(&rig.diary).orders.len();
     let repeats = join_all((0..orders).filter(keyed).map(|number| rig.spend(number)));
     let repeats = within(world, REQUESTS_END_WITHIN, repeats).await.context("a repeat never ends")?;
+    rig.return_unserved().await?;
+    storm.fund_payouts().await?;
     if world.one_in(8) {
         rig.lose_store().await?;
         rig.rest().await?;
     }
     let mut audit = rig.audit().await?;
     for told in repeats {
-        let is_final = matches!(told, Told::Paid(..) | Told::Fault(tab_gateway::Code::NotPaid));
+        let is_final = matches!(told, Told::Paid(..) | Told::Free | Told::Fault(tab_gateway::Code::NotPaid));
         audit.require(is_final, "key_gives_result", || format!("at rest, the key of a signed payment gives {told:?}"));
     }
     Ok(audit)
@@ -98,11 +113,13 @@ impl Storm {
             window: world.pick([3, 5, 10]),
             span: world.pick([2, 4, 288]),
             float: cents(world.pick([15, 10_000, 10_000])),
-            payment_life: world.pick([15, 15, 30]),
+            payment_life: world.pick([20, 20, 30]),
+            charge: world.pick([Charge::First, Charge::First, Charge::OnSuccess]),
             remote_facilitator: world.one_in(3),
             first_skew: world.pick([0, 0, 0, 0, -7_200_000, 7_200_000]),
             limits: Limits {
                 refusals_per_window: world.pick([1, 20]),
+                replica_lag: world.pick([SECOND * 10, SECOND * 10, Limits::LONGEST_REPLICA_LAG]),
                 exposure: world.one_in(5).then(|| cents(15)),
                 ..Setup::default().limits
             },
@@ -136,8 +153,8 @@ impl Storm {
         let on_credit = TermsChange {
             window_cap: sometimes([6, 12]),
             floor: sometimes([6, 50]),
-            keep: sometimes([3, 30]),
-            grace: Some(world.pick([1, 2, 3, 288])),
+            keep: sometimes([world.pick([0, 3]), 30]),
+            grace: Some(world.pick([1, 2, 3, 12, 288])),
             sellers: world.pick([None, Some(Sellers::Any), Some(Sellers::Listed)]),
             allow: vec![self.sellers[0].into()],
             no_allowance: world.one_in(6),
@@ -174,6 +191,9 @@ impl Storm {
             if world.strikes(Fault::MirrorLag) {
                 rig.set_pace(self.consensus, world.millis(0..=40_000));
             }
+            if world.strikes(Fault::ReplicasStall) {
+                world.stall_replicas(rig.house.settings.limits.replica_lag / world.pick([1, 1, 2]), world.one_in(2));
+            }
             for (outage, fault) in [
                 (Fault::MirrorOutage, Fault::MirrorError),
                 (Fault::NodeOutage, Fault::NodeDown),
@@ -196,6 +216,26 @@ impl Storm {
             world.wait(30_000..=400_000).await;
         }
         rig.calm();
+    }
+
+    /// The owners make their accounts ready, and the operator leaves the float just what the tabs are owed.
+    async fn fund_payouts(&self) -> Result<()> {
+        let (teller, float, surpluses) = (&self.rig.teller, self.rig.float(), self.rig.surpluses().await?);
+        if surpluses.is_empty() {
+            return Ok(());
+        }
+        for owner in &self.tabs {
+            // Most are associated already.
+            drop(teller.associate(owner).await);
+        }
+        let owed = surpluses.iter().fold(Usdc::ZERO, |sum, (_, surplus)| sum.saturating_add(*surplus));
+        let spare = teller.balance(float.account).await?.saturating_sub(owed);
+        if spare.is_positive() {
+            teller.transfer(float, FAUCET, spare, "house").await?;
+        } else if spare.is_negative() {
+            teller.give(float.account, -spare, "").await?;
+        }
+        self.rig.rest().await
     }
 
     /// One thing that an agent, a buyer or the operator does.
@@ -254,7 +294,7 @@ impl Storm {
         let spend = || rig.spend(rig.place(Order { tab, seller, items: 25, conduct: Conduct::Denies, keyed: false }));
         rig.set_pace(self.consensus, SECOND * 60);
         let more = async {
-            rig.world.wait(25_000..=28_000).await;
+            rig.world.wait(30_000..=33_000).await;
             spend().await
         };
         join(join_all((0..5).map(|_| spend())), more).await;

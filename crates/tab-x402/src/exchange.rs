@@ -2,12 +2,20 @@
 
 use http::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, LOCATION, USER_AGENT};
 use http::{HeaderName, Method, StatusCode};
+use serde_json::Value;
 
 use crate::wire::{self, Settled};
 use crate::{Payment, Request, Response, Transport, TransportError};
 
 /// Any other header may be a credential, so only these follow a redirect to another origin.
 const HARMLESS: [HeaderName; 4] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, USER_AGENT];
+/// Where sellers put a reason, the most exact first.
+const REASONS: [&str; 8] =
+    ["/errorReason", "/invalidReason", "/details", "/error/message", "/error", "/reason", "/message", "/detail"];
+/// How much of a body is searched for one, in bytes.
+const SEARCHED: usize = 64 * 1024;
+/// In characters.
+const LONGEST_REASON: usize = 300;
 
 /// Sends a request without payment, following up to `redirects` redirects.
 ///
@@ -64,4 +72,22 @@ pub async fn pay(
 pub fn settlement(response: &Response) -> Option<Settled> {
     let header = response.headers.get(wire::PAYMENT_RESPONSE).or(response.headers.get(wire::X_PAYMENT_RESPONSE))?;
     serde_json::from_slice(&wire::decode_base64(header.as_bytes()).ok()?).ok()
+}
+
+/// Why a seller failed a request with a payment, in its own words and wherever it put them.
+pub fn reason(response: &Response) -> Option<String> {
+    if response.status.is_success() {
+        return None;
+    }
+    let headers = [wire::PAYMENT_RESPONSE, wire::X_PAYMENT_RESPONSE, wire::PAYMENT_REQUIRED];
+    let headers = headers.iter().filter_map(|name| wire::decode_base64(response.headers.get(name)?.as_bytes()).ok());
+    let body = response.body.slice(..response.body.len().min(SEARCHED));
+    let places: Vec<Value> =
+        headers.chain([body.to_vec()]).filter_map(|json| serde_json::from_slice(&json).ok()).collect();
+    let mut stated =
+        REASONS.iter().flat_map(|pointer| places.iter().filter_map(|place| place.pointer(pointer)?.as_str()));
+    let plain = String::from_utf8_lossy(&body);
+    let plain = Some(plain.trim()).filter(|text| !text.is_empty() && !text.starts_with(['{', '<']));
+    let reason = stated.find(|text| !text.trim().is_empty()).or(plain)?;
+    Some(reason.trim().chars().take(LONGEST_REASON).collect())
 }

@@ -74,6 +74,18 @@ impl World {
         self.dir.path().join(name)
     }
 
+    /// The gateway's database, as another program opens it.
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path("gateway.db")).unwrap()
+    }
+
+    /// No gateway can write until this is dropped.
+    pub fn lock_database(&self) -> rusqlite::Connection {
+        let database = self.database();
+        database.execute_batch("BEGIN IMMEDIATE").unwrap();
+        database
+    }
+
     /// Runs `tab` in the config's folder.
     pub async fn run(&self, args: &[&str]) -> (i32, String, String) {
         let mut command = tab();

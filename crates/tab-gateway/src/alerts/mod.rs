@@ -9,9 +9,10 @@ use std::time::Duration;
 pub use balances::Low;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use tab_core::text::printable;
 use tab_core::words::Outcome;
-use tab_core::{AccountId, PaymentId, TransactionId, Usdc};
-use tab_ledger::{Body, Message, Repair, Topic};
+use tab_core::{AccountId, PaymentId, Timestamp, TransactionId, Usdc};
+use tab_ledger::{Body, Credit, Message, MessageError, Repair, Topic};
 pub use webhook::Webhook;
 
 use crate::store::Alert;
@@ -49,6 +50,14 @@ impl Event {
                 let data = json!({"tab": tab, "i": i, "outstanding": owed, "message": message});
                 vec![Self { kind: "settlement.missed", cause: format!("{tab} {i}"), data }]
             }
+            Body::Credit(Credit { cp, amt, short: Some(short), tx, .. }) => {
+                let message = format!("A payment to tab {tab} was {} USDC short of its price, in {tx}.", short.exact());
+                let data = json!({
+                    "tab": tab, "i": i, "amount": amt, "short": short, "counterparty": cp, "transactionId": tx,
+                    "message": message,
+                });
+                vec![Self { kind: "payment.short", cause: format!("{tab} {i}"), data }]
+            }
             _ => Vec::new(),
         }
     }
@@ -64,6 +73,24 @@ impl Event {
             format!("The {topic} topic has messages that this database did not write, so the gateway paused.");
         let data = json!({"topic": topic, "count": count, "upTo": up_to, "message": message});
         Self { kind: "topic.unexplained", cause: format!("{topic} {up_to}"), data }
+    }
+
+    pub(crate) fn unreadable_message(topic: Topic, seq: u64, why: &MessageError) -> Self {
+        let why = printable(&why.to_string());
+        let message = format!("Message {seq} of the {topic} topic cannot be read, so the gateway paused: {why}.");
+        let data = json!({"topic": topic, "count": 1, "upTo": seq, "message": message});
+        Self { kind: "topic.unexplained", cause: format!("{topic} unreadable {seq}"), data }
+    }
+
+    /// One alert for each job and hour.
+    pub(crate) fn job_died(job: &str, now: Timestamp) -> Self {
+        let message =
+            format!("The job {job:?} died, and was started again. This is a bug in Tab; the log has its cause.");
+        Self {
+            kind: "job.died",
+            cause: format!("{job} {}", now.secs() / 3600),
+            data: json!({"job": job, "message": message}),
+        }
     }
 
     /// A payout that was sent in vain.

@@ -6,8 +6,7 @@ use tab_core::{Address, Timestamp};
 use tab_ledger::{Body, Book, Message, Refused, Register, Rules};
 use tab_scoring::{Fact, Graph};
 
-use super::snapshot::{Refusals, Secrets};
-use super::{Snapshot, TabState};
+use super::snapshot::{Refusals, Secrets, Snapshot, TabState};
 use crate::alerts::Event;
 use crate::house::House;
 use crate::store::{Attempt, Examined, KeyHash, Payment, PaymentKey, Span, StoredMessage, Writes};
@@ -40,6 +39,7 @@ impl Draft<'_> {
 
     pub(crate) fn snapshot_mut(&mut self) -> &mut Snapshot {
         self.changes += 1;
+        self.state.snapshot.v = Snapshot::VERSION;
         &mut self.state.snapshot
     }
 
@@ -127,7 +127,9 @@ impl Draft<'_> {
         let due = match &message.body {
             Body::Fact(_) => message.ts,
             body if body.flow().is_some() => {
-                snapshot.review.last_flow_window = Some(message.w);
+                if snapshot.review.last_flow_window.replace(message.w) != Some(message.w) {
+                    self.writes.flows_from = Some(snapshot.book.terms().scored_windows(message.ts).start);
+                }
                 if matches!(body, Body::Credit(_)) {
                     snapshot.review.last_credit_window = Some(message.w);
                 }

@@ -6,12 +6,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tab_core::AccountId;
+use tab_ledger::Body;
 use tokio::sync::oneshot;
 
-use super::draft::Fetched;
-use super::{Draft, TabState};
+use super::draft::{Draft, Fetched};
+use super::snapshot::{Facts, TabState};
 use crate::house::House;
 use crate::jobs::For;
 use crate::store::{Alert, Append, Appended, KeyHash, PaymentKey, Writes};
@@ -20,7 +22,9 @@ use crate::{Code, Fault, Gateway};
 
 const LARGEST_BATCH: usize = 512;
 const MOST_CACHED_TABS: usize = 10_000;
-const MOST_CONFLICTS: usize = 1000;
+/// After a lost race, the pause is a random part of a span that doubles from 1 ms to this. That is about 8 s in all.
+const LONGEST_BACKOFF: Duration = Duration::from_millis(100);
+const MOST_CONFLICTS: u32 = 160;
 
 /// What a change needs beside the tab's snapshot.
 #[derive(Clone, Debug, Default)]
@@ -149,7 +153,7 @@ impl Gateway {
                     busy.remove(&tab);
                     running.1 = None;
                     if idle.len() >= MOST_CACHED_TABS {
-                        idle.clear();
+                        idle.pop_first();
                     }
                     idle.extend(state.filter(|state| state.version > 0).map(|state| (tab, state)));
                     return;
@@ -166,11 +170,14 @@ impl Gateway {
         mut cached: Option<TabState>,
         mut batch: Batch,
     ) -> Option<TabState> {
-        let (mut conflicts, mut house) = (0, House::default());
+        let (mut conflicts, mut house, mut facts) = (0, House::default(), Facts::default());
         let ended = loop {
-            match self.try_batch(tab, cached.take(), house, &mut batch).await {
+            match self.try_batch(tab, cached.take(), &mut facts, house, &mut batch).await {
                 Ok(Try::Stored(state)) => break Ok(*state),
-                Ok(Try::Stale) if conflicts < MOST_CONFLICTS => conflicts += 1,
+                Ok(Try::Stale) if conflicts < MOST_CONFLICTS => {
+                    self.back_off(conflicts).await;
+                    conflicts += 1;
+                }
                 Ok(Try::Barred(known)) if conflicts < MOST_CONFLICTS => (conflicts, house) = (conflicts + 1, known),
                 Ok(Try::Stale | Try::Barred(_)) => {
                     break Err(Code::StoreUnavailable.because("other gateways keep changing this tab; try again"));
@@ -189,18 +196,30 @@ impl Gateway {
         ended.ok()
     }
 
+    /// The first conflict says only that the cache was old.
+    async fn back_off(&self, conflicts: u32) {
+        if let Some(lost) = conflicts.checked_sub(1) {
+            let [part, ..] = self.parts.entropy.seed();
+            let span = Duration::from_millis(2_u64.saturating_pow(lost)).min(LONGEST_BACKOFF);
+            self.sleep(span * u32::from(part) / 256).await;
+        }
+    }
+
+    /// Unless the batch is stored, `facts` is left with those that need not be loaded again.
     async fn try_batch(
         self: &Arc<Self>,
         tab: AccountId,
         cached: Option<TabState>,
+        facts: &mut Facts,
         house: House,
         batch: &mut Batch,
     ) -> Result<Try, Fault> {
         let store = &*self.parts.store;
         let state = match cached {
             Some(state) => state,
-            None => TabState::load(store, tab).await?,
+            None => TabState::load(store, tab, std::mem::take(facts)).await?,
         };
+        let through = state.snapshot.book.last_i();
         let needs: Vec<Needs> = batch.iter().map(|change| change.needs().clone()).collect();
         let mut draft = self.draft(state, house, &needs).await?;
         let spoiled = batch.iter_mut().position(|change| {
@@ -209,26 +228,35 @@ impl Gateway {
         });
         let Draft { mut state, writes, changes, house: House { gate, .. }, .. } = draft;
 
+        let learned = writes.messages.iter().any(|stored| matches!(stored.message.body, Body::Fact(_)));
+
         // With nothing to append, only a look at the store shows that the answers came from its latest state.
-        if spoiled.is_some() || changes == 0 {
-            let fresh = store.version(tab).await? == state.version;
-            return Ok(if fresh { spoiled.map_or(Try::Stored(state.into()), Try::Spoiled) } else { Try::Stale });
-        }
-        state.version += 1;
-        let outbox: Vec<_> = writes.messages.iter().filter(|stored| stored.seq.is_none()).cloned().collect();
-        let alerts = writes.alerts.clone();
-        let fence = needs.iter().any(|needs| needs.lease).then(|| self.leases.instance.clone());
-        Ok(match store.append(Append { tab, row: state.row()?, fence, gate, writes }).await? {
-            Appended::Done => {
-                outbox.into_iter().for_each(|stored| self.publish(stored));
-                alerts.iter().for_each(Alert::log);
-                Try::Stored(state.into())
+        let lost = if spoiled.is_some() || changes == 0 {
+            if store.version(tab).await? == state.version { spoiled.map(Try::Spoiled) } else { Some(Try::Stale) }
+        } else {
+            state.version += 1;
+            let outbox: Vec<_> = writes.messages.iter().filter(|stored| stored.seq.is_none()).cloned().collect();
+            let alerts = writes.alerts.clone();
+            let fence = needs.iter().any(|needs| needs.lease).then(|| self.leases.instance.clone());
+            let appended = store.append(Append { tab, row: state.row()?, fence, gate, writes }).await;
+            self.vitals.note_append(appended.is_ok(), self.now());
+            match appended? {
+                Appended::Done => {
+                    outbox.into_iter().for_each(|stored| self.publish(stored));
+                    alerts.iter().for_each(Alert::log);
+                    None
+                }
+                Appended::Conflict => Some(Try::Stale),
+                Appended::LeaseLost => Some(Try::LeaseLost),
+                Appended::Paused => Some(Try::Barred(House { paused: true, ..house })),
+                Appended::OverLimit { elsewhere } => Some(Try::Barred(House { elsewhere, ..house })),
             }
-            Appended::Conflict => Try::Stale,
-            Appended::LeaseLost => Try::LeaseLost,
-            Appended::Paused => Try::Barred(House { paused: true, ..house }),
-            Appended::OverLimit { elsewhere } => Try::Barred(House { elsewhere, ..house }),
-        })
+        };
+        let Some(lost) = lost else { return Ok(Try::Stored(state.into())) };
+        if !learned {
+            *facts = Facts { graph: state.graph, through };
+        }
+        Ok(lost)
     }
 
     async fn draft(&self, state: TabState, house: House, needs: &[Needs]) -> Result<Draft<'_>, Fault> {

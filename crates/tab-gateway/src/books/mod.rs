@@ -7,4 +7,4 @@ mod snapshot;
 
 pub(crate) use draft::Draft;
 pub(crate) use lanes::{Lanes, Needs};
-pub(crate) use snapshot::{Snapshot, TabState};
+pub(crate) use snapshot::Snapshot;

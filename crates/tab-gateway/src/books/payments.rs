@@ -39,11 +39,16 @@ impl Draft<'_> {
             }
             Body::Credit(credit) => {
                 let ticket = ticket(home, credit.tx, self.gateway.float().into(), credit.amt, message.ts);
-                (
-                    ticket,
-                    Purpose::Income { req: credit.req, delivered: credit.att, owner: None, received: None },
-                    Confirmed,
-                )
+                let purpose =
+                    Purpose::Income { req: credit.req, delivered: credit.att, owner: None, owed: None, received: None };
+                // A sale has a row already, which may say that its goods are still owed.
+                let claimed = self.payment(PaymentKey::In(credit.tx)).cloned();
+                let mut row = claimed.unwrap_or(Payment::new(message.tab, ticket, purpose, Confirmed));
+                if let Purpose::Income { received, .. } = &mut row.purpose {
+                    *received = Some((credit.cp, credit.amt));
+                }
+                self.set_payment(Payment { state: Confirmed, receipt: Some(message.i), ..row });
+                return Ok(());
             }
             Body::Debit(debit) => return self.advance(PaymentKey::Out(debit.tx), Booked, Some(message.i)),
             Body::Repair(repair) => {
@@ -53,7 +58,7 @@ impl Draft<'_> {
             Body::Refused(_) | Body::Weight(_) | Body::Fact(_) | Body::Ceiling(_) | Body::Register(_) => return Ok(()),
         };
         let receipt = (state != Open).then_some(message.i);
-        self.set_payment(Payment { tab: message.tab, ticket, purpose, state, receipt });
+        self.set_payment(Payment { receipt, ..Payment::new(message.tab, ticket, purpose, state) });
         Ok(())
     }
 
@@ -77,6 +82,24 @@ impl Draft<'_> {
         }
         self.set_payment(Payment { state, receipt: payment.receipt.or(receipt), ..payment });
         Ok(())
+    }
+
+    /// Keeps a node's word that a payment succeeded, or when to look for it again, while its outcome is not final.
+    pub(crate) fn note_look(
+        &mut self,
+        key: PaymentKey,
+        succeeded: bool,
+        at: Option<Timestamp>,
+    ) -> Result<Payment, Fault> {
+        let known = self.own_payment(key)?;
+        if matches!(known.state, Open | Booked) {
+            self.set_payment(Payment {
+                succeeded: known.succeeded || succeeded,
+                look_at: at.or(known.look_at),
+                ..known
+            });
+        }
+        self.own_payment(key)
     }
 
     /// Debits an open spend for what was held, unless its hold has lapsed. Returns whether it did.
@@ -122,12 +145,14 @@ impl Draft<'_> {
     /// Credits what the ledger shows for a sale, or closes one that can no longer happen.
     pub(crate) fn resolve_sale(&mut self, id: PaymentId, received: Option<(Address, Usdc)>) -> Result<(), Fault> {
         let key = PaymentKey::In(id);
-        let Payment { purpose: Purpose::Income { req, delivered, .. }, state, .. } = self.own_payment(key)? else {
+        let Payment { purpose: Purpose::Income { req, delivered, .. }, state, ticket, .. } = self.own_payment(key)?
+        else {
             return Ok(());
         };
         match (state, received) {
             (Open | Lapsed, Some((cp, amt))) => {
-                self.emit(Body::Credit(Credit { cp, amt, short: None, att: delivered, req, tx: id })).map(drop)
+                let short = Some(ticket.amount.saturating_sub(amt)).filter(|short| short.is_positive());
+                self.emit(Body::Credit(Credit { cp, amt, short, att: delivered, req, tx: id })).map(drop)
             }
             (Open, None) => self.advance(key, Lapsed, None),
             _ => Ok(()),

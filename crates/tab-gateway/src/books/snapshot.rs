@@ -11,11 +11,14 @@ use tab_ledger::{Body, Book, RequestHash};
 use tab_scoring::Graph;
 
 use crate::earn::Route;
-use crate::store::{Slice, Store, Stored, TabRow};
+use crate::store::{Slice, Store, StoreError, Stored, TabRow};
 
 /// A tab's state. Its size does not grow with its history.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
+    /// The version of the format that it was last changed in.
+    #[serde(default = "first_version")]
+    pub(crate) v: u32,
     pub(crate) book: Book,
     pub(crate) opened: Timestamp,
     /// The holds whose outcome is unknown. Unlike the book's, they do not lapse until the ledger says so.
@@ -24,6 +27,13 @@ pub(crate) struct Snapshot {
     pub(crate) review: Review,
     pub(crate) secrets: Secrets,
     pub(crate) routes: Vec<Route>,
+    /// When to try again to pay out a surplus that the house could not pay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) payout_retry: Option<Timestamp>,
+}
+
+const fn first_version() -> u32 {
+    1
 }
 
 /// The refusals of one window.
@@ -78,8 +88,24 @@ impl Secrets {
 }
 
 impl Snapshot {
+    pub(crate) const VERSION: u32 = 2;
+
+    /// One of a later version is refused, since writing it back would drop what this version does not know.
     pub(crate) fn read(row: &TabRow) -> Stored<Self> {
-        Ok(serde_json::from_str(&row.snapshot)?)
+        #[derive(Deserialize)]
+        struct Versioned {
+            v: u32,
+        }
+
+        let snapshot = serde_json::from_str::<Self>(&row.snapshot);
+        let stated = || serde_json::from_str(&row.snapshot).map_or(first_version(), |Versioned { v }| v);
+        match snapshot.as_ref().map_or_else(|_| stated(), |snapshot| snapshot.v) {
+            ..=Self::VERSION => Ok(snapshot?),
+            v => Err(StoreError(format!(
+                "a tab is stored in version {v}, and this Tab knows {}; upgrade Tab",
+                Self::VERSION
+            ))),
+        }
     }
 
     /// What is set aside. The book's figure is the higher only after our clock went back.
@@ -106,37 +132,51 @@ impl Snapshot {
         self.book.next_settlement().into_iter().chain(self.review.due).min()
     }
 
+    /// When to see whether a stranded surplus can be paid out.
+    pub(crate) fn next_payout(&self) -> Option<Timestamp> {
+        self.book.next_payout().map(|due| due.max(self.payout_retry.unwrap_or_default()))
+    }
+
     fn wake_at(&self) -> Option<Timestamp> {
         let Refusals { window, counted, .. } = &self.refusals;
         let counts_due = (!counted.is_empty()).then(|| self.book.terms().start_of(window + 1));
-        self.next_close().into_iter().chain(counts_due).min()
+        [self.next_close(), self.next_payout(), counts_due].into_iter().flatten().min()
     }
 }
 
 /// A tab as it was at one version of the store.
 #[derive(Debug)]
-pub(crate) struct TabState {
+pub(super) struct TabState {
     /// 0 if the tab does not exist.
     pub(crate) version: u64,
     pub(crate) snapshot: Snapshot,
     pub(crate) graph: Graph,
 }
 
+/// What a tab's facts were up to one of its messages. Facts are only added, so this never goes out of date.
+#[derive(Default)]
+pub(super) struct Facts {
+    pub(super) graph: Graph,
+    pub(super) through: u64,
+}
+
 impl TabState {
-    /// Loads a tab. One that does not exist has an empty book.
-    pub(crate) async fn load(store: &dyn Store, tab: AccountId) -> Stored<Self> {
+    /// Loads a tab, and those of its facts that are not `known`. One that does not exist has an empty book.
+    pub(super) async fn load(store: &dyn Store, tab: AccountId, known: Facts) -> Stored<Self> {
         let Some(row) = store.tab(tab).await? else {
-            let (opened, reserved, refusals, review, secrets, routes) = Default::default();
-            let snapshot = Snapshot { book: Book::new(tab), opened, reserved, refusals, review, secrets, routes };
+            let (opened, reserved, refusals, review, secrets, routes, payout_retry) = Default::default();
+            let (v, book) = (Snapshot::VERSION, Book::new(tab));
+            let snapshot = Snapshot { v, book, opened, reserved, refusals, review, secrets, routes, payout_retry };
             return Ok(Self { version: 0, snapshot, graph: Graph::default() });
         };
-        let snapshot = Snapshot::read(&row)?;
-        let facts = store.messages(tab, &["fact"], Slice::after(0, u32::MAX)).await?;
-        let facts = facts.into_iter().filter_map(|stored| match stored.message.body {
-            Body::Fact(fact) if stored.message.i <= snapshot.book.last_i() => Some(fact),
-            _ => None,
-        });
-        Ok(Self { version: row.version, graph: facts.collect(), snapshot })
+        let (snapshot, Facts { mut graph, through }) = (Snapshot::read(&row)?, known);
+        for stored in store.messages(tab, &["fact"], Slice::after(through, u32::MAX)).await? {
+            match stored.message.body {
+                Body::Fact(fact) if stored.message.i <= snapshot.book.last_i() => graph.learn(fact),
+                _ => {}
+            }
+        }
+        Ok(Self { version: row.version, graph, snapshot })
     }
 
     pub(crate) fn row(&self) -> Stored<TabRow> {

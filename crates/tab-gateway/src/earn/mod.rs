@@ -1,6 +1,8 @@
 //! The earn leg: any x402 buyer pays the float, the agent delivers, and the tab is credited.
 
+mod claim;
 mod route;
+mod sale;
 mod settler;
 
 use std::sync::Arc;
@@ -8,29 +10,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-pub use route::Route;
 pub(crate) use route::normal_prefix;
+pub use route::{Charge, Route};
+pub use sale::SECRET_HEADER;
 pub use settler::{RemoteFacilitator, Settler};
 use tab_core::AccountId;
-use tab_hedera::{Inspected, Requirements};
-use tab_x402::wire::{self, Settled};
-use tab_x402::{Request, Response, Ticket, Transport};
+use tab_hedera::{Inspected, Requirements, inspect};
+use tab_x402::{Request, Response, Transport, wire};
 use url::Url;
 
+use self::claim::{Claim, Served};
+use self::sale::{Sale, on_its_own_terms, passed_on};
 use self::settler::{Accepted, Submitted};
 use crate::books::Needs;
 use crate::jobs::{For, received};
-use crate::spend::{fingerprint, is_hop_header, is_payment_header};
-use crate::store::{Owner, Payment, PaymentKey, PaymentState, Purpose};
+use crate::spend::may_pass;
+use crate::store::{Payment, PaymentKey, PaymentState};
 use crate::{Code, Fault, Gateway};
 
-/// The header by which an agent knows that a request came through the gateway, and was paid for.
-pub const SECRET_HEADER: HeaderName = HeaderName::from_static("tab-gateway-secret");
-const PAYER_HEADER: HeaderName = HeaderName::from_static("tab-payer");
-const PAYMENT_HEADER: HeaderName = HeaderName::from_static("tab-payment");
-const PAYMENT_LIFE_SECONDS: u64 = 60;
 /// How long a buyer's reply waits for the credit. After that the reconciler books it.
 const CREDIT_WAIT: Duration = Duration::from_millis(500);
 
@@ -41,66 +38,8 @@ pub trait Upstream: Transport {
     async fn is_listening(&self, url: &Url) -> bool;
 }
 
-/// A buyer's request, with the price and the agent that its path leads to.
-struct Sale {
-    tab: AccountId,
-    /// As the buyer sent it.
-    request: Request,
-    asked: Requirements,
-    agent: Url,
-    secret: String,
-}
-
-fn internal(error: impl std::fmt::Display) -> Fault {
-    Code::Internal.because(error)
-}
-
-impl Sale {
-    fn payment_required(&self, why: &str) -> Result<Response, Fault> {
-        let challenge = self.asked.challenge(self.request.url.as_str(), "", why);
-        let header = wire::encode_header(&challenge).map_err(internal)?;
-        let headers = HeaderMap::from_iter([
-            (wire::PAYMENT_REQUIRED, header),
-            (CONTENT_TYPE, HeaderValue::from_static("application/json")),
-        ]);
-        Ok(Response { status: StatusCode::PAYMENT_REQUIRED, headers, body: challenge.to_string().into(), cut: None })
-    }
-
-    /// The buyer cannot set the gateway's own headers, and the agent never sees the payment itself.
-    fn forwarded(&self, payment: &Inspected) -> Result<Request, Fault> {
-        let passes =
-            |name: &HeaderName| !is_hop_header(name) && !is_payment_header(name) && !name.as_str().starts_with("tab-");
-        let mut headers = kept(&self.request.headers, passes);
-        for (name, value) in [
-            (SECRET_HEADER, self.secret.clone()),
-            (PAYER_HEADER, payment.payer.to_string()),
-            (PAYMENT_HEADER, payment.id.to_string()),
-        ] {
-            headers.insert(name, value.try_into().map_err(internal)?);
-        }
-        Ok(Request { url: self.agent.clone(), headers, ..self.request.clone() })
-    }
-}
-
-fn kept(headers: &HeaderMap, passes: impl Fn(&HeaderName) -> bool) -> HeaderMap {
-    headers.iter().filter(|(name, _)| passes(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
-}
-
-/// The agent's reply is served from the gateway's origin, so only headers that describe its body pass.
-fn passed_on(reply: Response) -> Response {
-    let names = "content-type content-encoding content-language content-disposition content-range etag last-modified location retry-after";
-    Response { headers: kept(&reply.headers, |name| names.split(' ').any(|passed| name == passed)), ..reply }
-}
-
-fn failure(fault: &Fault) -> Result<Response, Fault> {
-    let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-    Ok(Response {
-        status: fault.code.status(),
-        headers,
-        body: serde_json::to_vec(fault).map_err(internal)?.into(),
-        cut: None,
-    })
-}
+/// Whether a buyer has paid, and if not, why the payment is refused. With no reason, it may yet settle.
+type Settlement = Result<(), Option<String>>;
 
 impl Gateway {
     /// Answers a buyer's request for `path` of a tab. `path` is as it was sent, escapes and all.
@@ -112,7 +51,7 @@ impl Gateway {
         self.ledger_clock.check_started()?;
         let _admitted = self.sales.admit(tab, self.limits(), self.now())?;
         let query = request.url.query().map(str::to_owned);
-        let ((amount, agent), secret) = self
+        let (route, secret) = self
             .change(tab, Needs::default(), move |draft| {
                 let snapshot = draft.snapshot();
                 Ok((route::resolve(&snapshot.routes, &path, query.as_deref())?, snapshot.secrets.earn.clone()))
@@ -122,93 +61,94 @@ impl Gateway {
         let settler =
             settler.ok_or_else(|| Code::FacilitatorUnavailable.because("this gateway has no [earn] in its config"))?;
         let (network, pay_to, fee_payer) = (self.settings.network, self.float(), settler.fee_payer().await?);
-        let asked = Requirements { network, amount, pay_to, fee_payer, max_timeout_seconds: PAYMENT_LIFE_SECONDS };
-        let sale = Sale { tab, request, asked, agent, secret };
+        // A payment that is settled last must outlive the agent's work.
+        let max_timeout_seconds = if route.charge == Charge::OnSuccess { 120 } else { 60 };
+        let asked = Requirements { network, amount: route.price, pay_to, fee_payer, max_timeout_seconds };
+        let sale = Sale { tab, request, asked, route, secret };
 
         let Some(header) = sale.request.headers.get(wire::PAYMENT_SIGNATURE) else {
             return sale.payment_required("Payment required");
         };
-        let payment = match wire::decode_base64(header.as_bytes()) {
-            Ok(payment) if payment.len() <= self.limits().challenge_bytes => payment,
+        let json = match wire::decode_base64(header.as_bytes()) {
+            Ok(json) if json.len() <= self.limits().challenge_bytes => json,
             _ => return sale.payment_required("invalid_payload: PAYMENT-SIGNATURE is too long, or not base64"),
         };
-        let accepted = match settler.verify(&payment, &sale.asked, &self.payment_checks).await? {
-            Ok(accepted) => accepted,
-            Err(why) => return sale.payment_required(&why),
-        };
-        if self.within(self.limits().lookup_timeout, self.parts.agents.is_listening(&sale.agent)).await != Some(true) {
-            return Err(
-                Code::AgentUnreachable.because("the agent cannot be reached, so nothing was charged; try again")
-            );
+        let owed = self.owed(&sale, &json).await?;
+        if let Some((payment, _)) = owed.as_ref().filter(|(payment, row)| row.shows_paid(payment.payer)) {
+            return self.serve(&sale, payment, None).await;
         }
-        self.settle_and_deliver(&sale, accepted).await
-    }
-
-    async fn settle_and_deliver(self: &Arc<Self>, sale: &Sale, accepted: Accepted<'_>) -> Result<Response, Fault> {
-        let payment = accepted.payment().clone();
-        let key = PaymentKey::In(payment.id.into());
-        let forwarded = sale.forwarded(&payment)?;
-        let _attended = self.attended.lock(key).await;
-        if !self.claim(sale, &payment).await? {
-            return sale.payment_required("duplicate_payment: this payment was presented before");
-        }
-        // From here on the buyer may have paid. If so the reconciler credits it, whatever fails.
-        let unpaid = match accepted.submit().await {
-            Submitted::Paid => None,
-            Submitted::Failed(why) => Some(Some(why)),
-            Submitted::Unknown(_) if self.ledger_shows(&payment).await => None,
-            Submitted::Unknown(why) => Some(why),
-        };
-        if let Some(why) = unpaid {
-            drop(self.release(sale.tab, key, false).await);
-            let unknown =
-                || Code::OutcomeUnknown.because("the ledger has not shown the payment, so nothing was delivered");
-            return sale.payment_required(&why.ok_or_else(unknown)?);
-        }
-
-        let reply = self.parts.agents.send(forwarded).await.ok().filter(|reply| reply.cut.is_none());
-        let delivered = reply.as_ref().is_some_and(|reply| reply.status.is_success());
-        if let Ok(sale) = self.release(sale.tab, key, delivered).await
-            && (sale.received().is_some() || !self.mirror_lags.load(Relaxed))
-        {
-            self.within(CREDIT_WAIT, self.reconcile(&sale, For::Caller)).await;
-        }
-        let mut response = match reply {
-            Some(reply) => passed_on(reply),
-            None => failure(&Code::AgentFailed.because("the payment settled, but the agent gave no whole answer"))?,
-        };
-        let (payer, transaction) = (Some(payment.payer.to_string()), Some(payment.id.to_string()));
-        let settled = Settled {
-            success: true,
-            payer,
-            transaction,
-            network: Some(sale.asked.network.to_string()),
-            ..Settled::default()
-        };
-        response.headers.insert(wire::PAYMENT_RESPONSE, wire::encode_header(&settled).map_err(internal)?);
-        Ok(response)
-    }
-
-    /// Stores the payment's id before it is settled. Of all requests, tabs and instances, one gets it.
-    async fn claim(self: &Arc<Self>, sale: &Sale, payment: &Inspected) -> Result<bool, Fault> {
-        let (tab, id, deadline) = (sale.tab, payment.id.into(), payment.deadline);
-        let Requirements { network, amount, pay_to, .. } = sale.asked;
-        let longest = self.limits().seller_timeout * 3 + self.limits().outcome_wait;
-        let request = fingerprint(&sale.request, None);
-        self.change(tab, Needs::payment(PaymentKey::In(id)), move |draft| {
-            draft.gateway.ledger_clock.check(draft.now)?;
-            if draft.payment(PaymentKey::In(id)).is_some() {
-                return Ok(false);
+        match (settler.verify(&json, &sale.asked, &self.payment_checks).await?, owed) {
+            (Ok(accepted), _) => self.serve(&sale, &accepted.payment().clone(), Some(accepted)).await,
+            // It may be refused as spent because it did settle, and the ledger had not shown that.
+            (Err(_), Some((payment, row))) if row.state == PaymentState::Open && self.ledger_shows(&payment).await => {
+                self.serve(&sale, &payment, None).await
             }
-            let req = draft.snapshot().secrets.request_hash(request, id);
-            // Only the draft's time was checked, and the reconciler leaves a sale alone until its start.
-            let ticket = Ticket { network, id, payee: pay_to.into(), amount, start: draft.now, deadline };
-            let owner = Owner { instance: draft.gateway.leases.instance.clone(), until: draft.now + longest };
-            let purpose = Purpose::Income { req, delivered: false, owner: Some(owner), received: None };
-            draft.set_payment(Payment { tab, ticket, purpose, state: PaymentState::Open, receipt: None });
-            Ok(true)
-        })
-        .await
+            (Err(why), _) => sale.payment_required(&why),
+        }
+    }
+
+    /// The payment and its row, if this very request came with it before and was not answered.
+    async fn owed(&self, sale: &Sale, json: &[u8]) -> Result<Option<(Inspected, Payment)>, Fault> {
+        let Some(payment) = inspect(json, &sale.asked).ok().or_else(|| on_its_own_terms(json)) else { return Ok(None) };
+        let key = PaymentKey::In(payment.id.into());
+        let row = self.parts.store.payments(vec![key]).await?.remove(&key);
+        Ok(row.filter(|row| row.owes(sale.tab, sale.claim_check())).map(|row| (payment, row)))
+    }
+
+    /// Asks the agent, and settles the payment before or after that unless it has settled.
+    async fn serve(
+        self: &Arc<Self>,
+        sale: &Sale,
+        payment: &Inspected,
+        unsettled: Option<Accepted<'_>>,
+    ) -> Result<Response, Fault> {
+        let (agents, limits, forwarded) = (&*self.parts.agents, self.limits(), sale.forwarded(payment)?);
+        if self.within(limits.lookup_timeout, agents.is_listening(&forwarded.url)).await != Some(true) {
+            let sentence = "the agent cannot be reached, so this request charged nothing; send it again";
+            return Err(Code::AgentUnreachable.because(sentence));
+        }
+        let Some(claim) = self.claim(sale, payment).await? else {
+            return sale.payment_required("duplicate_payment: this payment was presented before");
+        };
+        // From here on the buyer may have paid. If so the reconciler credits it, whatever fails.
+        let (first, last) = match sale.route.charge {
+            Charge::First => (unsettled, None),
+            Charge::OnSuccess => (None, unsettled),
+        };
+        let (mut settlement, mut reply) = (self.settle_sale(first).await, None);
+        if settlement.is_ok() {
+            let agent = self.reading(agents, sale.tab, limits.seller_timeout);
+            reply = agent.send(forwarded).await.ok().filter(|reply| reply.cut.is_none());
+        }
+        let status = reply.as_ref().map(|reply| reply.status);
+        let delivered = status.is_some_and(|status| status.is_success());
+        if last.is_some() && !delivered {
+            self.release(claim, Served::default()).await;
+            return passed_on(reply, "nothing was charged");
+        }
+        settlement = settlement.and(self.settle_sale(last).await);
+
+        let paid = settlement.is_ok();
+        let answered = paid && status.is_some_and(|status| !may_pass(status));
+        self.release(claim, Served { paid, answered, delivered: paid && delivered }).await;
+        match settlement {
+            Ok(()) => sale.charged(payment, reply),
+            Err(Some(why)) => sale.payment_required(&why),
+            Err(None) => Err(Code::OutcomeUnknown.because(
+                "the ledger has not shown the payment, so nothing was delivered; send the same request with it again",
+            )),
+        }
+    }
+
+    async fn settle_sale(&self, unsettled: Option<Accepted<'_>>) -> Settlement {
+        let Some(accepted) = unsettled else { return Ok(()) };
+        let payment = accepted.payment().clone();
+        match accepted.submit().await {
+            Submitted::Paid => Ok(()),
+            Submitted::Failed(why) => Err(Some(why)),
+            Submitted::Unknown(_) if self.ledger_shows(&payment).await => Ok(()),
+            Submitted::Unknown(why) => Err(why),
+        }
     }
 
     /// Whether a payment that was submitted until now is on the ledger.
@@ -233,16 +173,13 @@ impl Gateway {
         shown.is_some_and(|(payer, amount)| payer == payment.payer.into() && amount >= payment.amount)
     }
 
-    /// Notes whether the agent delivered, and leaves the sale to whoever sees it on the ledger.
-    async fn release(self: &Arc<Self>, tab: AccountId, key: PaymentKey, delivered: bool) -> Result<Payment, Fault> {
-        self.change(tab, Needs::payment(key), move |draft| {
-            let mut sale = draft.own_payment(key)?;
-            if let (PaymentState::Open, &Purpose::Income { req, received, .. }) = (sale.state, &sale.purpose) {
-                sale.purpose = Purpose::Income { req, delivered, owner: None, received };
-                draft.set_payment(sale.clone());
-            }
-            Ok(sale)
-        })
-        .await
+    /// Notes what came of a sale, and leaves it to whoever sees it on the ledger.
+    async fn release(self: &Arc<Self>, Claim { tab, key, attended }: Claim, served: Served) {
+        let sale =
+            self.insist((tab, Needs::payment(key)), attended, move |draft| claim::release(draft, key, served)).await;
+        let is_shown = |sale: &Payment| sale.received().is_some() || !self.mirror_lags.load(Relaxed);
+        if let Some(sale) = sale.filter(|sale| served.paid && sale.state == PaymentState::Open && is_shown(sale)) {
+            self.within(CREDIT_WAIT, self.reconcile(&sale, For::Caller)).await;
+        }
     }
 }

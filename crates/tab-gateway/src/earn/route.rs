@@ -21,6 +21,26 @@ pub struct Route {
     /// The agent. If this has a path, that takes the prefix's place. If not, the buyer's path is passed on whole.
     #[schema(value_type = String)]
     pub upstream: Url,
+    /// When the buyer is charged.
+    #[serde(default, skip_serializing_if = "Charge::is_first")]
+    pub charge: Charge,
+}
+
+/// When a buyer's payment is settled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Charge {
+    /// Before the agent is asked.
+    #[default]
+    First,
+    /// After the agent has answered 2xx.
+    OnSuccess,
+}
+
+impl Charge {
+    fn is_first(&self) -> bool {
+        *self == Self::First
+    }
 }
 
 /// A path's segments as they were sent. Any that a server might read as a step up or as two segments is refused.
@@ -65,7 +85,7 @@ pub(crate) fn normal_prefix(typed: &str) -> Result<String, Fault> {
 
 impl Route {
     pub(crate) fn checked(self) -> Result<Self, Fault> {
-        let Self { prefix, price, upstream } = self;
+        let Self { prefix, price, upstream, charge } = self;
         if !price.is_positive() {
             return Err(Code::BadRequest.because("a route's price is above zero"));
         }
@@ -74,7 +94,7 @@ impl Route {
         if !matches!(upstream.scheme(), "http" | "https") || !is_plain {
             return Err(Code::BadRequest.because("upstream is an http or https URL with no query"));
         }
-        Ok(Self { prefix: normal_prefix(&prefix)?, price, upstream })
+        Ok(Self { prefix: normal_prefix(&prefix)?, price, upstream, charge })
     }
 
     fn names(&self) -> Vec<String> {
@@ -86,8 +106,8 @@ impl Route {
     }
 }
 
-/// The price of a path, and the agent's URL for it, by the route with the longest prefix.
-pub(super) fn resolve(routes: &[Route], path: &str, query: Option<&str>) -> Result<(Usdc, Url), Fault> {
+/// The route with the longest prefix of a path, with the agent's URL for that very path.
+pub(super) fn resolve(routes: &[Route], path: &str, query: Option<&str>) -> Result<Route, Fault> {
     let segments = segments(path)?;
     let names: Vec<String> = segments.iter().map(|segment| name(&plain(segment)).to_owned()).collect();
     let route = routes.iter().filter(|route| names.starts_with(&route.names())).max_by_key(|route| route.names().len());
@@ -99,7 +119,7 @@ pub(super) fn resolve(routes: &[Route], path: &str, query: Option<&str>) -> Resu
     let rest = segments.into_iter().skip(if base.is_empty() { 0 } else { route.names().len() });
     url.set_path(&std::iter::once(base).chain(rest).collect::<Vec<_>>().join("/"));
     url.set_query(query);
-    Ok((route.price, url))
+    Ok(Route { upstream: url, ..route.clone() })
 }
 
 #[cfg(test)]
@@ -108,16 +128,21 @@ mod tests {
 
     fn resolved(path: &str) -> Result<String, Code> {
         let route = |prefix: &str, price: &str, upstream: &str| {
-            Route { prefix: prefix.into(), price: price.parse().unwrap(), upstream: upstream.parse().unwrap() }
-                .checked()
-                .unwrap()
+            Route {
+                prefix: prefix.into(),
+                price: price.parse().unwrap(),
+                upstream: upstream.parse().unwrap(),
+                charge: Charge::First,
+            }
+            .checked()
+            .unwrap()
         };
         let routes = [
             route(" api/ ", "0.01", "http://a"),
             route("/api/dear", "1", "http://a"),
             route("/v", "2", "http://b/v2/"),
         ];
-        let (price, url) = resolve(&routes, path, Some("q=1")).map_err(|fault| fault.code)?;
+        let Route { price, upstream: url, .. } = resolve(&routes, path, Some("q=1")).map_err(|fault| fault.code)?;
         Ok(format!("{} {url}", price.short()))
     }
 

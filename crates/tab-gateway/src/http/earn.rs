@@ -7,7 +7,7 @@ use tab_x402::Request;
 use url::Url;
 
 use super::Shared;
-use super::extract::{Body, TabId};
+use super::extract::{self, TabId};
 use crate::{Code, Fault};
 
 /// Buy from an agent with any x402 client. Other methods than GET are passed on too.
@@ -25,8 +25,9 @@ pub(super) async fn earn(
     method: Method,
     uri: Uri,
     headers: HeaderMap,
-    Body(body): Body,
+    request: axum::extract::Request,
 ) -> Result<Response, Fault> {
+    let body = extract::body(request, &api, Some(tab)).await?;
     let path = format!("/{}", uri.path().splitn(5, '/').nth(4).unwrap_or_default());
     let text = |name: HeaderName| headers.get(name).and_then(|value| value.to_str().ok());
     let scheme =

@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tab_core::AccountId;
 use tab_core::text::excerpt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Api;
 use crate::{Code, Fault};
@@ -50,74 +49,37 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// This much of a body needs no room, so that large ones never keep an ordinary request out.
-const SMALL_BODY: usize = 64 * 1024;
-
-/// A body's bytes, which keep their room for as long as they are in memory.
-#[derive(Default)]
-struct Buffered {
-    bytes: Vec<u8>,
-    room: Option<OwnedSemaphorePermit>,
-}
-
-impl AsRef<[u8]> for Buffered {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-impl Buffered {
-    /// `None` means that there is no room.
-    fn push(&mut self, chunk: &[u8], all: &Arc<Semaphore>) -> Option<()> {
-        if self.bytes.len() + chunk.len() > SMALL_BODY {
-            let more = Arc::clone(all).try_acquire_many_owned(chunk.len().try_into().ok()?).ok()?;
-            match &mut self.room {
-                Some(room) => room.merge(more),
-                none => *none = Some(more),
-            }
+/// A whole body, within the limits of size, time and memory.
+pub(super) async fn body(request: Request, api: &Api, tab: Option<AccountId>) -> Result<Bytes, Fault> {
+    let (limits, body) = (api.gateway.limits(), request.into_body());
+    let too_large =
+        || Code::RequestTooLarge.because(format!("the body is over the limit of {} bytes", limits.request_bytes));
+    let declared = body.size_hint().lower();
+    let mut chunks = body.into_data_stream();
+    let read = async {
+        if declared > limits.request_bytes as u64 {
+            return Err(too_large());
         }
-        self.bytes.extend_from_slice(chunk);
-        Some(())
-    }
-}
-
-/// A whole body, within the limits of size and time.
-pub(super) struct Body(pub(super) Bytes);
-
-impl FromRequest<Arc<Api>> for Body {
-    type Rejection = Fault;
-
-    async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Fault> {
-        let (limits, body) = (api.gateway.limits(), request.into_body());
-        let too_large =
-            || Code::RequestTooLarge.because(format!("the body is over the limit of {} bytes", limits.request_bytes));
-        let declared = body.size_hint().lower();
-        let mut chunks = body.into_data_stream();
-        let no_room = || Code::RateLimited.because("the gateway holds as many large bodies as it may; try again");
-        let read = async {
-            if declared > limits.request_bytes as u64 {
+        let (mut share, mut body) = (api.gateway.requests.share(tab), Vec::new());
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?;
+            if body.len() + chunk.len() > limits.request_bytes {
                 return Err(too_large());
             }
-            let mut body = Buffered::default();
-            while let Some(chunk) = chunks.next().await {
-                let chunk = chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?;
-                if body.bytes.len() + chunk.len() > limits.request_bytes {
-                    return Err(too_large());
-                }
-                body.push(&chunk, &api.gateway.body_room).ok_or_else(no_room)?;
-            }
-            Ok(Self(Bytes::from_owner(body)))
-        };
-        let too_slow =
-            || Code::RequestTimeout.because(format!("the body took over {:?} to arrive", limits.request_timeout));
-        let read = api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?;
-        if read.is_err() {
-            // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
-            let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));
-            tokio::spawn(tokio::time::timeout(patience, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+            share.take(body.len() + chunk.len())?;
+            body.extend_from_slice(&chunk);
         }
-        read
+        Ok(share.keep_for(body))
+    };
+    let too_slow =
+        || Code::RequestTimeout.because(format!("the body took over {:?} to arrive", limits.request_timeout));
+    let read = api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?;
+    if read.is_err() {
+        // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
+        let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));
+        tokio::spawn(tokio::time::timeout(patience, async move { while let Some(Ok(_)) = chunks.next().await {} }));
     }
+    read
 }
 
 /// A JSON object, whatever its `Content-Type` says, so that a plain `curl -d` works.
@@ -127,7 +89,7 @@ impl<T: DeserializeOwned> FromRequest<Arc<Api>> for Object<T> {
     type Rejection = Fault;
 
     async fn from_request(request: Request, api: &Arc<Api>) -> Result<Self, Fault> {
-        let Body(bytes) = Body::from_request(request, api).await?;
+        let bytes = body(request, api, None).await?;
         // Some editors and shells on Windows begin a file with a byte order mark.
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if !bytes.trim_ascii_start().starts_with(b"{") {

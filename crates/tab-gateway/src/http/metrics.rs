@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use axum::response::IntoResponse;
 use futures_util::TryFutureExt;
-use futures_util::future::{join, try_join};
+use futures_util::future::{join3, try_join};
 use http::header::CONTENT_TYPE;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -30,11 +30,12 @@ fn usdc(amount: Usdc) -> f64 {
 pub(super) async fn metrics(api: Shared, _: Operator) -> Result<impl IntoResponse, Fault> {
     let (gateway, mut registry) = (&api.gateway, Registry::with_prefix("tab"));
     let stored = try_join(gateway.parts.store.totals().err_into(), gateway.is_paused());
-    let (stored, balances) = join(gateway.within(gateway.limits().lookup_timeout, stored), gateway.balances()).await;
+    let stored = gateway.within(gateway.limits().lookup_timeout, stored);
+    let (stored, writes, balances) = join3(stored, gateway.store_takes_writes(), gateway.balances()).await;
     let stored = stored.and_then(Result::ok);
 
     let mut gauge = |name, help, value: f64| registry.register(name, help, ConstGauge::new(value));
-    gauge("database_up", "Whether this instance can read the database", stored.is_some().into());
+    gauge("database_up", "Whether this instance can read and write the database", (writes && stored.is_some()).into());
     gauge("leader", "Whether this instance runs the background jobs", gateway.leads().into());
     if let Some(limit) = gateway.limits().exposure {
         gauge("exposure_limit_usdc", "The most that all tabs may owe or have on hold", usdc(limit));

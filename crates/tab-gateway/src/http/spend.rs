@@ -1,11 +1,17 @@
 //! `POST /v1/spend` and `POST /v1/quote`.
 
+use std::convert::Infallible;
+
 use axum::Json;
+use axum::body::Body;
+use axum::response::IntoResponse;
+use futures_util::stream;
+use http::header::CONTENT_TYPE;
 use tab_client::{ApiError, Quote, SpendReply, SpendRequest};
 
 use super::Shared;
 use super::extract::Object;
-use crate::{Caller, Fault};
+use crate::{Caller, Code, Fault};
 
 /// Make a request of a seller, and pay if it asks and the tab's rules allow.
 #[utoipa::path(post, path = "/v1/spend", tag = "spend", security(("tabToken" = [])), request_body = SpendRequest, responses(
@@ -16,8 +22,15 @@ pub(super) async fn spend(
     api: Shared,
     caller: Caller,
     Object(request): Object<SpendRequest>,
-) -> Result<Json<SpendReply>, Fault> {
-    api.gateway.spend(request, caller).await.map(Json)
+) -> Result<impl IntoResponse, Fault> {
+    let answer = api.gateway.spend(request, caller).await?;
+    let (is_large, json) = (answer.is_large(), answer.into_json().map_err(|error| Code::Internal.because(error))?);
+    let body = if is_large {
+        Body::from_stream(stream::iter(json.map(Ok::<_, Infallible>)))
+    } else {
+        json.collect::<Vec<_>>().concat().into()
+    };
+    Ok(([(CONTENT_TYPE, "application/json")], body))
 }
 
 /// Ask a seller's price and apply the rules, reserving and publishing nothing.

@@ -1,7 +1,6 @@
 //! Reading the float's transfers: deposits come in this way, and sales and payments are confirmed a page at a time.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use tab_core::{AccountId, Address, Timestamp, TokenId, Usdc};
@@ -18,9 +17,6 @@ use crate::{Code, Fault, Gateway};
 
 const CURSOR: &str = "float read to";
 const LAST_SEEN: &str = "float's last transfer";
-/// A public mirror gives its newest block from one database and transfers from replicas, which can be behind it.
-/// So an empty answer proves nothing until this much later.
-const REPLICA_LAG: Duration = Duration::from_secs(5 * 60);
 /// Marks the operator's own transfers out of the float.
 const HOUSE_MEMO: &[u8] = b"house";
 
@@ -46,9 +42,18 @@ impl Gateway {
         time.ok_or_else(|| Code::Internal.because("the database does not say how far the float has been read"))
     }
 
-    /// Every deposit up to this time has its credit.
+    /// The mirror has been asked for every transfer up to this time.
     pub(crate) async fn deposits_read_to(&self) -> Result<Timestamp, Fault> {
         self.stored_time(CURSOR).await
+    }
+
+    /// Every deposit up to this time has its credit.
+    ///
+    /// A public mirror gives its newest block from one database and transfers from replicas, which can be behind it.
+    /// So an empty answer proves nothing until the longest lag has passed, or a later transaction has shown.
+    pub(crate) async fn deposits_sure_to(&self) -> Result<Timestamp, Fault> {
+        let read_to = self.deposits_read_to().await?;
+        Ok(self.stored_time(LAST_SEEN).await?.clamp(read_to - self.limits().replica_lag, read_to))
     }
 
     /// Reads up to `until`, which the mirror has reached.
@@ -57,22 +62,19 @@ impl Gateway {
         if until <= read_to {
             return Ok(());
         }
-        let after = self.stored_time(LAST_SEEN).await?.clamp(read_to - REPLICA_LAG, read_to);
-        let which = History {
-            after: Some(after),
-            until: Some(until),
-            successful: true,
-            transfers_only: true,
-            newest_first: false,
-        };
+        // Every kind is read, since an airdrop or a contract call can empty a float too.
+        let after = Some(self.deposits_sure_to().await?);
+        let which = History { after, until: Some(until), successful: true, ..History::default() };
         let mut pages = self.parts.mirror.history(self.float(), which);
         while let Some(page) = pages.next_page().await? {
-            let transfers = page.iter().filter(|transfer| transfer.nonce == 0);
+            let transfers = page.iter().filter(|row| row.net(self.settings.token, self.float()) != Usdc::ZERO);
             let ours = store.payments(transfers.clone().map(|transfer| self.key_of(transfer)).collect()).await?;
             let noted = transfers.map(|transfer| async {
-                match self.key_of(transfer) {
-                    key @ PaymentKey::Out(_) => self.note_outflow(transfer, ours.get(&key), whose).await,
-                    key @ PaymentKey::In(_) => self.note_inflow(transfer, ours.get(&key), whose).await,
+                let (key, is_plain) = (self.key_of(transfer), transfer.nonce == 0 && transfer.name == "CRYPTOTRANSFER");
+                match key {
+                    PaymentKey::Out(_) => self.note_outflow(transfer, ours.get(&key).filter(|_| is_plain), whose).await,
+                    PaymentKey::In(_) if is_plain => self.note_inflow(transfer, ours.get(&key), whose).await,
+                    PaymentKey::In(_) => Ok(()),
                 }
             });
             join_all(noted).await.into_iter().collect::<Result<(), Fault>>()?;

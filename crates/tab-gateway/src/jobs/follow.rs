@@ -4,11 +4,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tab_ledger::{Message, Topic};
+use tab_hedera::mirror::TopicMessage;
+use tab_ledger::{Message, MessageError, Topic};
 
 use crate::alerts::Event;
 use crate::store::Sighting;
-use crate::{Fault, Gateway};
+use crate::{Code, Fault, Gateway};
 
 /// How often the topics are read when this instance expects nothing on them.
 const IDLE: Duration = Duration::from_secs(2);
@@ -39,6 +40,18 @@ impl Gateway {
         Ok(try_join_all(Topic::ALL.map(|topic| self.follow(topic))).await?.into_iter().sum())
     }
 
+    /// Only the holder of our key can have sent it. The operator can resume past junk, but never past a later format.
+    async fn stop_at(&self, topic: Topic, seq: u64, error: &MessageError) -> Result<(), Fault> {
+        self.set_paused(true).await?;
+        self.raise(Event::unreadable_message(topic, seq, error)).await?;
+        match error {
+            MessageError::Version(_) => {
+                Err(Code::Internal.because(format!("message {seq} of the {topic} topic: {error}")))
+            }
+            MessageError::TooLarge(_) | MessageError::Malformed(_) => Ok(()),
+        }
+    }
+
     async fn follow(&self, topic: Topic) -> Result<u64, Fault> {
         let (store, cursor) = (&self.parts.store, format!("{topic} read to"));
         let after = store.setting(&cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or_default();
@@ -46,17 +59,16 @@ impl Gateway {
         let mut pages = self.parts.mirror.messages(*self.settings.topics.get(topic), after, None);
         while let Some(page) = pages.next_page().await? {
             let last = page.last().map_or(after, |row| row.sequence);
-            let sightings = page.into_iter().filter_map(|row| {
-                let Message { tab, i, .. } = Message::decode(&row.message).ok()?;
-                Some(Sighting {
-                    tab,
-                    i,
-                    json: String::from_utf8(row.message).ok()?,
-                    seq: row.sequence,
-                    at: row.consensus,
-                })
-            });
-            let unknown = store.confirm(sightings.collect()).await?;
+            let mut sightings = Vec::new();
+            for TopicMessage { message, sequence: seq, consensus: at, .. } in page {
+                match Message::decode(&message) {
+                    Ok(Message { tab, i, .. }) => {
+                        sightings.push(Sighting { tab, i, json: String::from_utf8_lossy(&message).into(), seq, at });
+                    }
+                    Err(error) => self.stop_at(topic, seq, &error).await?,
+                }
+            }
+            let unknown = store.confirm(sightings).await?;
             // A database that is behind the topics would fork every book that it wrote to, so it must not start.
             if unknown > 0 && !self.leads() {
                 return Ok(unknown);

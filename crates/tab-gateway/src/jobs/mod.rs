@@ -6,14 +6,17 @@ mod follow;
 mod leases;
 mod reconcile;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 pub(crate) use float::received;
+use futures_util::FutureExt;
 pub(crate) use leases::Leases;
 
-use crate::{Fault, Gateway};
+use crate::alerts::Event;
+use crate::{Code, Fault, Gateway};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// A message that has waited this long is taken to have lost the instance that was sending it.
@@ -38,7 +41,9 @@ impl Gateway {
         self.is_paused().await?;
         self.every("heartbeat", SECOND, |gateway| async move { gateway.heartbeat().await });
         self.every("read the float", SECOND, |gateway| async move {
-            let (asked, ledger_time) = (gateway.now(), gateway.parts.mirror.clock().await?);
+            let (asked, (ledger_time, date)) = (gateway.now(), gateway.parts.mirror.clocks().await?);
+            // A date is cut to the second.
+            gateway.vitals.note_clock(date.map(|date| asked.since(date + SECOND)).unwrap_or_default());
             gateway.ledger_clock.observe(ledger_time);
             gateway.mirror_lags.store(asked.since(ledger_time) > PROMPT, Relaxed);
             if gateway.leads() { gateway.read_float(ledger_time, For::Job).await } else { Ok(()) }
@@ -46,6 +51,7 @@ impl Gateway {
         self.job("follow the topics", SECOND / 20, |gateway| async move { gateway.follow_topics().await });
         self.job("sweep the outbox", SECOND, |gateway| async move { gateway.sweep().await });
         self.job("reconcile", SECOND / 2, |gateway| async move { gateway.reconcile_due(For::Job).await });
+        self.job("pay out", SECOND / 2, |gateway| async move { gateway.send_payouts().await });
         self.job("reconcile on Base", SECOND, |gateway| async move { gateway.reconcile_chains().await });
         self.job("settle", SECOND / 4, |gateway| async move { gateway.close_due_tabs().await });
         self.every("watch the pause", SECOND, |gateway| async move { gateway.is_paused().await.map(drop) });
@@ -53,10 +59,11 @@ impl Gateway {
         self.job("watch the balances", balances, |gateway| async move { gateway.watch_balances().await });
         self.job("deliver alerts", SECOND / 2, |gateway| async move { gateway.deliver_alerts().await });
         self.job("purge", SECOND * 60, |gateway| async move {
-            // The lease vouches for this reading of the clock. A later one may have jumped past every key's day.
-            let now = gateway.now();
+            // A payment that went before its transfer was read would look like a stranger's. The ledger's time
+            // also stops a clock that has jumped past every key's day.
+            let now = gateway.now().min(gateway.deposits_sure_to().await?);
             while gateway.parts.store.purge(now).await? {}
-            Ok(())
+            Ok(gateway.keeper.trim().await?)
         });
         Ok(())
     }
@@ -81,7 +88,15 @@ impl Gateway {
             let mut failing = None;
             loop {
                 gateway.sleep(if failing.is_some() { pause.max(SECOND) } else { pause }).await;
-                let fault = round(Arc::clone(&gateway)).await.err();
+                let ended = AssertUnwindSafe(round(Arc::clone(&gateway))).catch_unwind().await;
+                gateway.vitals.note_job(name, ended.is_err());
+                let fault = match ended {
+                    Ok(result) => result.err(),
+                    Err(_) => {
+                        drop(gateway.raise(Event::job_died(name, gateway.now())).await);
+                        Some(Code::Internal.because("it died"))
+                    }
+                };
                 match (&fault, failing) {
                     (Some(fault), was) if was != Some(fault.code) => {
                         tracing::warn!(job = name, %fault, "failing; it is retried")

@@ -1,24 +1,41 @@
 //! Asking the ledger about each payment whose outcome is not final.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use tab_core::Timestamp;
+use tab_hedera::Client;
 use tab_x402::{Rail, Resolution};
 
 use super::finality::Round;
 use super::{For, received};
 use crate::books::Needs;
-use crate::store::{Payment, Purpose};
+use crate::store::{Payment, PaymentState, Purpose};
 use crate::{Code, Fault, Gateway};
 
 const PAGE: u32 = 200;
 const AT_ONCE: usize = 8;
+/// The least time between two looks for one payment.
+const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// A node's denial counts only while it would keep a receipt for this much longer.
+const RECEIPT_MARGIN: Duration = Duration::from_secs(20);
 
 impl Gateway {
     pub(crate) async fn reconcile_due(self: &Arc<Self>, whose: For) -> Result<(), Fault> {
         let read_to = self.deposits_read_to().await?;
         self.each_due_payment(|payment| Arc::clone(self).attend(payment, read_to, whose)).await
+    }
+
+    /// It is a job of its own, since a payout that waited behind the questions about other payments could expire.
+    pub(super) async fn send_payouts(self: &Arc<Self>) -> Result<(), Fault> {
+        let send = |payment: Payment| {
+            if payment.purpose == Purpose::Payout && !payment.succeeded && self.now() < payment.ticket.deadline {
+                self.spawn(|gateway| async move { gateway.pay_out(payment).await });
+            }
+            std::future::ready(Ok(()))
+        };
+        self.each_due_payment(send).await
     }
 
     /// One payment that fails does not hold up the others. The last fault is returned.
@@ -40,17 +57,12 @@ impl Gateway {
     /// Reading the float finds the payments that happen, a page at a time. The mirror is asked about a single one
     /// only to rule it out, when the float has been read past its expiry.
     async fn attend(self: Arc<Self>, payment: Payment, read_to: Timestamp, whose: For) -> Result<(), Fault> {
-        let (now, ticket) = (self.now(), payment.ticket);
         match &payment.purpose {
             _ if self.attended.is_locked(&payment.key()) => return Ok(()),
             Purpose::Spend { .. } if self.rail_of(&payment)?.slow_ledger().is_some() => return Ok(()),
-            Purpose::Payout if now < ticket.expiry() => {
-                self.spawn(|gateway| async move { gateway.pay_out(payment).await });
-                return Ok(());
-            }
             Purpose::Income { owner, .. } if self.is_busy_elsewhere(owner.as_ref()).await? => return Ok(()),
             Purpose::Income { received: Some(_), .. } => {}
-            _ if read_to <= ticket.expiry() => return Ok(()),
+            _ if read_to <= payment.look_at.unwrap_or(payment.ticket.expiry()) => return Ok(()),
             Purpose::Spend { .. } | Purpose::Payout | Purpose::Income { .. } => {}
         }
         self.reconcile(&payment, whose).await.map(drop)
@@ -65,24 +77,42 @@ impl Gateway {
         if let Some(round) = Round::of(rail) {
             return self.reconcile_in(&round, payment, whose).await;
         }
+        let read_to = self.deposits_read_to().await?;
         match rail.resolve(&payment.ticket).await.map_err(|error| Code::MirrorUnavailable.because(error))? {
             Resolution::NotYet => Ok(payment.clone()),
-            Resolution::Never if self.mirror_missed(payment).await? => Ok(payment.clone()),
-            resolution => self.book_resolution(payment, resolution, whose).await,
+            Resolution::Never => self.rule_out(payment, read_to, whose).await,
+            paid @ Resolution::Paid { .. } => self.book_resolution(payment, paid, whose).await,
         }
     }
 
-    /// Whether a node knows of a success under the payment's id that the mirror does not show, as a replica may not.
-    ///
-    /// Ruling out a payout that happened would pay it twice. The receipt alone books nothing: a seller's fee payer can
-    /// put any transaction under a spend's id.
-    async fn mirror_missed(&self, payment: &Payment) -> Result<bool, Fault> {
-        let Some(id) = payment.ticket.id.hedera() else { return Ok(false) };
-        if self.within(self.limits().lookup_timeout, self.parts.nodes.has_succeeded(id)).await != Some(Some(true)) {
-            return Ok(false);
+    /// Takes the mirror's word, given after it reached `read_to`, that an expired payment never happened, or notes
+    /// when to look again. A replica can hide a transfer, and to reverse a payout that happened would pay it twice.
+    async fn rule_out(self: &Arc<Self>, payment: &Payment, read_to: Timestamp, whose: For) -> Result<Payment, Fault> {
+        let (ticket, key) = (payment.ticket, payment.key());
+        let id = ticket.id.hedera().ok_or_else(|| Code::Internal.because("only Hedera is read through a mirror"))?;
+        let asking = self.within(self.limits().lookup_timeout, self.parts.nodes.has_succeeded(id));
+        let by_node = if payment.succeeded { Some(true) } else { asking.await.flatten() };
+        let succeeded = by_node == Some(true);
+        // A receipt alone books nothing: a seller's fee payer can put any transaction under a spend's id.
+        let is_disproved = if succeeded {
+            let shown = self.parts.mirror.lookup(id).await?.success;
+            shown.is_some_and(|other| !other.net(self.settings.token, self.float()).is_negative())
+        } else {
+            let now = self.now().max(self.ledger_clock.reached());
+            by_node.is_some() && now + RECEIPT_MARGIN < ticket.start + Client::RECEIPTS_LAST
+        };
+        let sure_from = ticket.expiry() + self.limits().replica_lag;
+        let has_waited = payment.look_at.is_some_and(|at| read_to > at.max(sure_from));
+        if (is_disproved && payment.state == PaymentState::Open) || (has_waited && (is_disproved || !succeeded)) {
+            return self.book_resolution(payment, Resolution::Never, whose).await;
         }
-        let shown = self.parts.mirror.lookup(id).await?.success;
-        Ok(shown.is_none_or(|transfer| transfer.net(self.settings.token, self.float()).is_negative()))
+        // Headroom is waiting for an open one, and a node may soon be able to say.
+        let asks_node_again = payment.state == PaymentState::Open && by_node.is_none();
+        let soon = read_to.max(ticket.expiry()) + LOOK_AGAIN;
+        let is_worth_it = asks_node_again && soon + RECEIPT_MARGIN < ticket.start + Client::RECEIPTS_LAST;
+        let at = if is_worth_it { soon } else { soon.max(sure_from) };
+        let needs = Needs::payment(key).on_behalf(whose);
+        self.change(payment.tab, needs, move |draft| draft.note_look(key, succeeded, Some(at))).await
     }
 
     fn rail_of(&self, payment: &Payment) -> Result<&dyn Rail, Fault> {

@@ -17,7 +17,7 @@ use tab_ledger::{Body, Settlement};
 use self::payers::{Finding, Question};
 use self::payout::Means;
 use crate::alerts::Event;
-use crate::books::{Draft, Needs};
+use crate::books::{Draft, Needs, Snapshot};
 use crate::jobs::For;
 use crate::{Fault, Gateway};
 
@@ -25,22 +25,23 @@ const TABS_AT_ONCE: usize = 32;
 /// How long the job may spend at the mirror for one tab. What it does not get to waits for the next close.
 const JOB_PATIENCE: Duration = Duration::from_secs(20);
 const DEPOSITS_POLL: Duration = Duration::from_millis(250);
-/// How far past a debt's due time the float is read before it is missed. A replica of the mirror can be seconds
-/// behind the mirror's own clock, and a miss cannot be taken back.
-const REPLICA_MARGIN: Duration = Duration::from_secs(10);
+/// A payout that the house cannot make is tried again ever more slowly, down to once in this long.
+const SLOWEST_RETRY: Duration = Duration::from_secs(600);
 
 /// What a close needs from outside the tab.
 struct Questions {
     payers: Vec<Question>,
     /// The settlement is clean, and may pay out or raise the ceiling.
     means: bool,
+    /// A debt looks missed, unless a deposit that the mirror has yet to show paid it by this time.
+    missed_at: Option<Timestamp>,
 }
 
 /// What was found out. Each part may be missing, since the mirror may be down.
 struct Findings {
     payers: Vec<Finding>,
     means: Option<Means>,
-    deposits_read_to: Timestamp,
+    deposits_sure_to: Timestamp,
 }
 
 enum Closing {
@@ -55,21 +56,30 @@ fn close(draft: &mut Draft, findings: Option<&Findings>) -> Result<Closing, Faul
     if !draft.snapshot().refusals.counted.is_empty() {
         draft.flush_refusals()?;
     }
-    if draft.snapshot().next_close().is_none_or(|due| draft.now < due) {
+    // A migration wakes every tab, and storing it anew says when it is really due.
+    if draft.snapshot().v < Snapshot::VERSION {
+        draft.snapshot_mut();
+    }
+    let now = draft.now;
+    let has_come = |time: Option<Timestamp>| time.is_some_and(|time| time <= now);
+    let (must, may_pay) = (has_come(draft.snapshot().next_close()), has_come(draft.snapshot().next_payout()));
+    if may_pay {
+        draft.adopt_rules()?;
+    } else if !must {
         return Ok(Closing::Done);
     }
-    let settlement = draft.book().settlement(draft.now)?;
-    let outcome = settlement.map(|settlement| settlement.outcome);
-    let missed = outcome == Some(Outcome::Missed);
+    let mut settlement = draft.book().settlement(now)?.filter(|_| may_pay || has_come(draft.book().next_settlement()));
+    let is = |outcome| settlement.is_some_and(|settlement| settlement.outcome == outcome);
+    let missed_at = draft.book().debt_due().filter(|_| is(Outcome::Missed));
     if findings.is_none() {
         let pays = settlement.is_some_and(|settlement| settlement.paid.is_positive());
-        let may_grow = outcome == Some(Outcome::Clean) && !draft.span().flows.is_empty();
-        let questions = Questions { payers: payers::questions(draft), means: pays || may_grow };
-        if missed || questions.means || !questions.payers.is_empty() {
-            return Ok(Closing::Ask(questions));
+        let may_grow = is(Outcome::Clean) && !draft.span().flows.is_empty();
+        let payers = if must { payers::questions(draft) } else { Vec::new() };
+        if missed_at.is_some() || pays || may_grow || !payers.is_empty() {
+            return Ok(Closing::Ask(Questions { payers, means: pays || may_grow, missed_at }));
         }
     }
-    if missed && findings.map(|findings| findings.deposits_read_to - REPLICA_MARGIN) < draft.book().debt_due() {
+    if findings.map(|findings| findings.deposits_sure_to) < missed_at {
         return Ok(Closing::AwaitsDeposits);
     }
 
@@ -78,16 +88,23 @@ fn close(draft: &mut Draft, findings: Option<&Findings>) -> Result<Closing, Faul
         draft.note_examined(finding.payer.into(), finding.examined);
     }
     let means = findings.and_then(|findings| findings.means);
+    // A settlement that only pays out is published only if it can.
+    if may_pay && settlement.take_if(|only| means.is_none_or(|means| means.obstacle(only.paid).is_some())).is_some() {
+        let window = Duration::from_secs(draft.book().terms().win);
+        draft.snapshot_mut().payout_retry =
+            Some(now + now.since(draft.book().last_ts()).max(window).min(SLOWEST_RETRY));
+    }
     if let Some(settlement) = settlement {
         settle(draft, settlement, means)?;
     }
+    let outcome = settlement.map(|settlement| settlement.outcome);
     let cause = match outcome {
         Some(Outcome::Clean) => Some(Cause::CleanSettlement),
         Some(Outcome::Missed) => Some(Cause::MissedSettlement),
         Some(Outcome::Carried) | None => None,
     };
     // A payer that could not be looked at may be the agent itself, so an outage raises no ceiling.
-    let grow = means.is_some() && payers::all_examined(draft);
+    let grow = must && means.is_some() && payers::all_examined(draft);
     review(draft, cause, grow).map(|()| Closing::Done)
 }
 
@@ -140,9 +157,13 @@ impl Gateway {
         let Closing::Ask(questions) = self.change(tab, needs.clone(), |draft| close(draft, None)).await? else {
             return Ok(true);
         };
+        let deposits_sure_to = self.deposits_sure_to().await?;
+        if Some(deposits_sure_to) < questions.missed_at {
+            return Ok(false);
+        }
         let means = async { if questions.means { self.within(patience, self.means(tab)).await?.ok() } else { None } };
         let (means, payers) = join(means, self.examine(tab, &questions.payers, patience)).await;
-        let findings = Findings { payers, means, deposits_read_to: self.deposits_read_to().await? };
+        let findings = Findings { payers, means, deposits_sure_to };
         Ok(matches!(self.change(tab, needs, move |draft| close(draft, Some(&findings))).await?, Closing::Done))
     }
 }

@@ -1,5 +1,6 @@
 //! Paying a settlement's surplus to the tab's own account.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join;
@@ -7,6 +8,7 @@ use tab_core::{AccountId, Usdc};
 use tab_hedera::SubmitError;
 
 use crate::alerts::Event;
+use crate::books::Needs;
 use crate::store::Payment;
 use crate::{Fault, Gateway};
 
@@ -40,8 +42,8 @@ impl Gateway {
 
     /// Sends a payout once its settlement is published. Its id is stored, so however often this runs it pays once.
     ///
-    /// It books nothing: the ledger confirms the payout, or the reconciler returns it to the tab.
-    pub(crate) async fn pay_out(&self, payout: Payment) {
+    /// It stores the node's receipt and books nothing: the ledger confirms the payout, or the reconciler returns it to the tab.
+    pub(crate) async fn pay_out(self: &Arc<Self>, payout: Payment) {
         let Payment { tab, ticket, receipt: Some(settlement), .. } = payout else { return };
         let Some(id) = ticket.id.hedera().filter(|_| !self.attended.is_locked(&payout.key())) else { return };
         let _attended = self.attended.lock(payout.key()).await;
@@ -50,7 +52,13 @@ impl Gateway {
             let (nodes, token) = (&self.parts.nodes, self.settings.token);
             while !left().is_zero() {
                 match nodes.transfer_token(id, token, nodes.operator(), tab, ticket.amount, "").await {
-                    Ok(_) => break,
+                    Ok(_) => {
+                        let key = payout.key();
+                        let note =
+                            || self.change(tab, Needs::payment(key), move |draft| draft.note_look(key, true, None));
+                        self.poll(left(), || async { note().await.ok() }).await;
+                        break;
+                    }
                     Err(SubmitError::Unknown(_) | SubmitError::NotExecuted { .. }) => self.sleep(RESEND_AFTER).await,
                     Err(error) => {
                         // If this is lost, the repair raises it.

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::StatusCode;
-pub(crate) use order::{fingerprint, is_hop_header, is_payment_header};
-use tab_client::{Quote, SpendReply, SpendRequest};
+pub(crate) use order::{fingerprint, is_hop_header, is_payment_header, may_pass};
+pub use reply::Answer;
+use tab_client::{Quote, SpendRequest};
 use tab_core::{AccountId, Address, Timestamp, Usdc};
 use tab_ledger::{Purchase, Refusal};
 use tab_x402::{Challenge, ChallengeLimits, Offer, Rail, Request, Response, TransportError, exchange};
@@ -18,11 +19,13 @@ use tab_x402::{Challenge, ChallengeLimits, Offer, Rail, Request, Response, Trans
 use self::order::Order;
 use self::reserve::{Held, Reserved, Verdict};
 use crate::books::{Draft, Needs};
-use crate::store::{Attempt, Payment, PaymentKey};
+use crate::store::{Attempt, Goods, Payment, PaymentKey, SellerReply};
 use crate::{Code, Fault, Gateway};
 
 /// A payment with less life than this could not be settled: a Hedera node refuses it in its last 10 s.
 const LEAST_LIFE: Duration = Duration::from_secs(12);
+/// About what a key takes in the store beside its goods.
+const KEY_BYTES: usize = 700;
 
 /// Who is asking to spend.
 #[derive(Clone)]
@@ -31,6 +34,16 @@ pub enum Caller {
     Bearer(String),
     /// Somebody who needs none.
     Trusted,
+}
+
+impl Caller {
+    fn check(&self, draft: &Draft) -> Result<(), Fault> {
+        match self {
+            Self::Bearer(token) if !draft.snapshot().secrets.accepts(token) => Err(Code::Unauthorized
+                .because("that is not this tab's token; the operator can issue one with `tab tabs token`")),
+            Self::Bearer(_) | Self::Trusted => Ok(()),
+        }
+    }
 }
 
 /// What the seller said to the request without payment.
@@ -42,7 +55,9 @@ enum Asked {
 /// How far one pass at an order got.
 enum Pass {
     Refused(Refusal, Usdc),
-    Attempted(Attempt, Option<Box<Payment>>),
+    Free(Attempt),
+    /// The payment went to the seller, and this came back.
+    Sent(Box<Held>, Option<Response>),
     /// Another instance took the idempotency key meanwhile.
     KeyTaken,
 }
@@ -55,19 +70,19 @@ impl Order {
 
 impl Gateway {
     /// Makes a request of a seller, and pays if it asks and the rules allow. A caller that hangs up cancels nothing.
-    pub async fn spend(self: &Arc<Self>, request: SpendRequest, caller: Caller) -> Result<SpendReply, Fault> {
-        let order = Order::read(request)?;
+    pub async fn spend(self: &Arc<Self>, request: SpendRequest, caller: Caller) -> Result<Answer, Fault> {
+        let order = Order::read(request, caller, &self.requests)?;
         let fill = |gateway: Arc<Self>| async move {
             let (tab, started) = (order.tab, gateway.now());
-            let answer = gateway.fill(order, caller, started).await;
-            gateway.meters.note_spend(tab, &answer, gateway.now().since(started));
+            let answer = gateway.fill(order, started).await;
+            gateway.meters.note_spend(tab, answer.as_ref().map(|answer| &answer.reply), gateway.now().since(started));
             answer
         };
         self.detached(fill).await
     }
 
-    async fn fill(self: &Arc<Self>, order: Order, caller: Caller, started: Timestamp) -> Result<SpendReply, Fault> {
-        let (frozen, _) = self.authorize(&order, caller).await?;
+    async fn fill(self: &Arc<Self>, mut order: Order, started: Timestamp) -> Result<Answer, Fault> {
+        let (frozen, _) = self.authorize(&mut order).await?;
         let _admitted = self.spends.admit(order.tab, self.limits(), started)?;
         let key_lock = match &order.key {
             Some(key) => Some(self.keys.lock((order.tab, key.clone())).await),
@@ -75,35 +90,42 @@ impl Gateway {
         };
         let (attempt, payment) = loop {
             if let Some(attempt) = self.remembered(&order).await? {
+                drop(key_lock);
                 let payment = self.payment_of(&attempt).await?;
                 break (attempt, payment);
             }
-            match self.pass(&order, frozen.clone(), started).await? {
-                Pass::Refused(refusal, available) => return Ok(reply::refused(refusal, available)),
-                Pass::Attempted(attempt, payment) => break (attempt, payment.map(|payment| *payment)),
+            match self.pass(&order, frozen.is_some(), started).await? {
+                Pass::Refused(refusal, available) => return Ok(Answer::refused(refusal, available)),
+                Pass::Free(attempt) => break (attempt, None),
+                Pass::Sent(held, response) => break self.commit(&order, *held, response, key_lock).await,
                 Pass::KeyTaken => {}
             }
         };
-        drop(key_lock);
-        self.conclude(order.tab, attempt, payment).await
+        if let (Some(_), Some(SellerReply { goods: Goods::Here { headers, body }, .. })) = (&order.key, &attempt.reply)
+        {
+            self.keeper.note(KEY_BYTES + body.len() + headers.values().map(String::len).sum::<usize>()).await;
+        }
+        self.conclude(&order, attempt, payment).await
     }
 
     /// Checks the token. Returns the refusal of a frozen tab, and what the tab can spend.
-    async fn authorize(self: &Arc<Self>, order: &Order, caller: Caller) -> Result<(Option<Refusal>, Usdc), Fault> {
-        self.change(order.tab, Needs::default(), move |draft| match &caller {
-            Caller::Bearer(token) if !draft.snapshot().secrets.accepts(token) => Err(Code::Unauthorized
-                .because("that is not this tab's token; the operator can issue one with `tab tabs token`")),
-            _ => Ok((draft.book().check_not_frozen().err(), draft.snapshot().available(draft.now))),
-        })
-        .await
+    async fn authorize(self: &Arc<Self>, order: &mut Order) -> Result<(Option<Refusal>, Usdc), Fault> {
+        let caller = order.caller.clone();
+        let look = move |draft: &mut Draft| {
+            caller.check(draft)?;
+            Ok((draft.book().check_not_frozen().err(), draft.snapshot().available(draft.now)))
+        };
+        let standing = self.change(order.tab, Needs::default(), look).await?;
+        order.move_to_tab(&self.requests).map(|()| standing)
     }
 
-    async fn pass(self: &Arc<Self>, order: &Order, frozen: Option<Refusal>, started: Timestamp) -> Result<Pass, Fault> {
-        if let Some(refusal) = frozen {
-            let refuse = move |draft: &mut Draft| {
-                reserve::refuse(draft, &refusal, None, &[]).map(|available| Pass::Refused(refusal.clone(), available))
-            };
-            return self.change(order.tab, Needs::default(), refuse).await;
+    async fn pass(self: &Arc<Self>, order: &Order, was_frozen: bool, started: Timestamp) -> Result<Pass, Fault> {
+        let refuse = |draft: &mut Draft| {
+            let Err(refusal) = draft.book().check_not_frozen() else { return Ok(None) };
+            reserve::refuse(draft, &refusal, None, &[]).map(|available| Some(Pass::Refused(refusal, available)))
+        };
+        if was_frozen && let Some(refused) = self.change(order.tab, Needs::default(), refuse).await? {
+            return Ok(refused);
         }
         self.check_not_paused().await?;
         let (request, offer, rail) = match self.ask(order).await? {
@@ -123,14 +145,15 @@ impl Gateway {
             }
         };
         // From here on the money may have moved, whatever fails.
-        let response = exchange::pay(&*self.parts.sellers, *request, payment).await.ok();
-        self.commit(order, &held, response).await.map_err(|_| outcome::unknown(held.id))
+        let sellers = self.reading(&*self.parts.sellers, order.tab, held.patience);
+        Ok(Pass::Sent(held, exchange::pay(&sellers, *request, payment).await.ok()))
     }
 
     async fn ask(self: &Arc<Self>, order: &Order) -> Result<Asked, Fault> {
         self.ledger_clock.check_started()?;
         let limits = self.limits();
-        let asking = exchange::ask(&*self.parts.sellers, order.request.clone(), limits.redirects);
+        let sellers = self.reading(&*self.parts.sellers, order.tab, limits.seller_timeout);
+        let asking = exchange::ask(&sellers, order.request.clone(), limits.redirects);
         let timed_out = || Err(TransportError::NoReply(format!("no answer in {:?}", limits.seller_timeout)));
         let (request, response) = match self.within(limits.seller_timeout, asking).await.unwrap_or_else(timed_out) {
             Ok(asked) => asked,
@@ -172,17 +195,16 @@ impl Gateway {
         started: Timestamp,
     ) -> Result<Pass, Fault> {
         // Nothing was paid, and a seller that is only busy or down must not stay so for a day under this key.
-        let may_pass = response.status.is_server_error()
-            || matches!(response.status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+        let may_pass = may_pass(response.status);
         let (fingerprint, answered, reply) = (order.fingerprint, Some(self.now()), Some(response.into()));
         let attempt = Attempt { fingerprint, started, taken: self.now(), answered, payment: None, owner: None, reply };
-        let Some(key) = order.key.clone().filter(|_| !may_pass) else { return Ok(Pass::Attempted(attempt, None)) };
+        let Some(key) = order.key.clone().filter(|_| !may_pass) else { return Ok(Pass::Free(attempt)) };
         self.change(order.tab, Needs { key: Some(key.clone()), ..Needs::default() }, move |draft| {
             if draft.attempt(&key).is_some() {
                 return Ok(Pass::KeyTaken);
             }
             draft.set_attempt(&key, Some(attempt.clone()));
-            Ok(Pass::Attempted(attempt.clone(), None))
+            Ok(Pass::Free(attempt.clone()))
         })
         .await
     }
@@ -218,34 +240,37 @@ impl Gateway {
     }
 
     /// Stores the seller's reply and, if the seller says that it was paid, the debit. The reconciler checks its word.
-    async fn commit(self: &Arc<Self>, order: &Order, held: &Held, response: Option<Response>) -> Result<Pass, Fault> {
-        let says_paid = |response: &Response| {
-            response.status.is_success() || exchange::settlement(response).is_some_and(|settled| settled.success)
-        };
-        let (id, key, paid) = (held.ticket.id, order.key.clone(), response.as_ref().is_some_and(says_paid));
-        let attempt = Attempt {
-            answered: Some(self.now()),
-            owner: None,
-            reply: response.map(Into::into),
-            ..held.attempt.clone()
-        };
-        self.change(order.tab, Needs::payment(PaymentKey::Out(id)), move |draft| {
+    ///
+    /// The caller has paid, so it gets the reply whether or not the store takes it now.
+    async fn commit(
+        self: &Arc<Self>,
+        order: &Order,
+        Held { attempt, payment: open, .. }: Held,
+        response: Option<Response>,
+        key_lock: impl Send + 'static,
+    ) -> (Attempt, Option<Payment>) {
+        let reply = response.map(|response| SellerReply { reason: exchange::reason(&response), ..response.into() });
+        let (id, key, paid) = (open.ticket.id, order.key.clone(), reply.as_ref().is_some_and(SellerReply::says_paid));
+        let attempt = Attempt { answered: Some(self.now()), owner: None, reply, ..attempt };
+        let kept = key.map(|key| (key, attempt.clone()));
+        let commit = move |draft: &mut Draft| {
             // While nothing can be stamped the reply is still kept, and the ledger brings the debit later.
             if paid && draft.gateway.ledger_clock.check(draft.now).is_ok() {
                 draft.debit(id)?;
             }
-            if let Some(key) = &key {
+            if let Some((key, attempt)) = &kept {
                 draft.set_attempt(key, Some(attempt.clone()));
             }
-            Ok(Pass::Attempted(attempt.clone(), Some(draft.own_payment(PaymentKey::Out(id))?.into())))
-        })
-        .await
+            draft.own_payment(PaymentKey::Out(id))
+        };
+        let stored = self.insist((order.tab, Needs::payment(open.key())), key_lock, commit).await;
+        (attempt, stored.or(Some(open)))
     }
 
     /// Asks the seller's price and applies the rules. It reserves and publishes nothing.
     pub async fn quote(self: &Arc<Self>, request: SpendRequest, caller: Caller) -> Result<Quote, Fault> {
-        let order = Order::read(request)?;
-        let (frozen, available) = self.authorize(&order, caller).await?;
+        let mut order = Order::read(request, caller, &self.requests)?;
+        let (frozen, available) = self.authorize(&mut order).await?;
         let _admitted = self.spends.admit(order.tab, self.limits(), self.now())?;
         let quote = |price, seller, available, refusal: Option<Refusal>| Quote {
             affordable: refusal.is_none(),
@@ -281,7 +306,7 @@ impl Gateway {
                     return self.check_room(amount).await.map(|()| quote(price, seller, available, None));
                 }
                 (Verdict::Refused(refusal), available) => return Ok(quote(price, seller, available, Some(refusal))),
-                (Verdict::LookUp, _) => looked_up = self.look_up(purchase.seller).await,
+                (Verdict::LookUp { is_listed }, _) => looked_up = self.look_up(purchase.seller, is_listed).await,
             }
         }
     }

@@ -1,10 +1,12 @@
 //! A caller's request, checked.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use sha2::{Digest, Sha256};
 use tab_client::SpendRequest;
 use tab_core::text::excerpt;
@@ -13,6 +15,8 @@ use tab_ledger::RequestHash;
 use tab_x402::{Request, wire};
 use url::Url;
 
+use super::Caller;
+use crate::room::{Room, Share};
 use crate::store::KeyHash;
 use crate::{Code, Fault};
 
@@ -22,7 +26,7 @@ const MOST_HEADERS: usize = 100;
 
 /// Headers that describe one connection, not the request.
 pub(crate) fn is_hop_header(name: &HeaderName) -> bool {
-    let names = "connection content-length expect host keep-alive proxy-authorization proxy-connection te trailer transfer-encoding upgrade";
+    let names = "connection content-length expect host keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding upgrade";
     names.split(' ').any(|hop| name == hop)
 }
 
@@ -30,12 +34,23 @@ pub(crate) fn is_payment_header(name: &HeaderName) -> bool {
     name == wire::PAYMENT_SIGNATURE || name == wire::X_PAYMENT
 }
 
+/// Whether a status says only that the server is busy or down, so that the same request may yet succeed.
+pub(crate) fn may_pass(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+}
+
 /// Names a request, whatever the order of its headers.
-pub(crate) fn fingerprint(request: &Request, max: Option<Usdc>) -> RequestHash {
-    let mut headers: Vec<_> = request.headers.iter().map(|(name, value)| [name.as_ref(), value.as_bytes()]).collect();
+pub(crate) fn fingerprint(
+    method: &Method,
+    url: &str,
+    headers: &HeaderMap,
+    body: &[u8],
+    max: Option<Usdc>,
+) -> RequestHash {
+    let mut headers: Vec<_> = headers.iter().map(|(name, value)| [name.as_ref(), value.as_bytes()]).collect();
     headers.sort_unstable();
     let max = max.map(|max| max.to_string()).unwrap_or_default();
-    let parts = [request.method.as_str().as_bytes(), request.url.as_str().as_bytes(), max.as_bytes(), &request.body];
+    let parts = [method.as_str().as_bytes(), url.as_bytes(), max.as_bytes(), body];
     let mut hash = Sha256::new();
     for part in parts.into_iter().chain(headers.into_iter().flatten()) {
         hash.update((part.len() as u64).to_be_bytes());
@@ -50,10 +65,12 @@ pub(super) struct Order {
     pub(super) max: Option<Usdc>,
     pub(super) key: Option<KeyHash>,
     pub(super) fingerprint: RequestHash,
+    pub(super) caller: Caller,
+    share: Share,
 }
 
 impl Order {
-    pub(super) fn read(asked: SpendRequest) -> Result<Self, Fault> {
+    pub(super) fn read(asked: SpendRequest, caller: Caller, room: &Arc<Room>) -> Result<Self, Fault> {
         let (tab, max) = (asked.tab, asked.max);
         if max.is_some_and(Usdc::is_negative) {
             return Err(bad("max cannot be negative"));
@@ -65,8 +82,25 @@ impl Order {
         let mut headers = headers(&asked)?;
         let body = body(&asked, &mut headers)?;
         let method = method(asked.method.as_deref(), body.is_some())?;
-        let request = Request { method, url: url(&asked.url)?, headers, body: body.unwrap_or_default() };
-        Ok(Self { tab, max, key: key.map(KeyHash::of), fingerprint: fingerprint(&request, max), request })
+        let mut request = Request { method, url: url(&asked.url)?, headers, body: body.unwrap_or_default() };
+        request.headers.remove(ACCEPT_ENCODING);
+        let fingerprint = fingerprint(&request.method, request.url.as_str(), &request.headers, &request.body, max);
+        // The reply's body is passed on as text or JSON, so it must not be compressed.
+        request.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let mut order =
+            Self { tab, max, key: key.map(KeyHash::of), fingerprint, request, caller, share: room.share(None) };
+        order.share.take(order.size())?;
+        Ok(order)
+    }
+
+    /// Counts it against its tab's room, once its caller is known to speak for that tab.
+    pub(super) fn move_to_tab(&mut self, room: &Arc<Room>) -> Result<(), Fault> {
+        self.share = room.share(Some(self.tab));
+        self.share.take(self.size())
+    }
+
+    fn size(&self) -> usize {
+        self.request.body.len() + self.request.headers.values().map(HeaderValue::len).sum::<usize>()
     }
 }
 
@@ -112,8 +146,6 @@ fn headers(asked: &SpendRequest) -> Result<HeaderMap, Fault> {
             HeaderValue::try_from(value.trim()).map_err(|_| invalid("has a line break or control character"))?;
         headers.append(name, value);
     }
-    // The reply's body is passed on with no Content-Encoding, so it must not be compressed.
-    headers.remove(ACCEPT_ENCODING);
     Ok(headers)
 }
 

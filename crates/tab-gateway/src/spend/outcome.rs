@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tab_client::{Paid, SpendReply};
-use tab_core::{AccountId, Timestamp};
+use tab_client::Paid;
+use tab_core::Timestamp;
 use tab_ledger::HoldId;
 
+use super::Answer;
 use super::order::Order;
-use super::reply;
 use crate::jobs::For;
-use crate::store::{Attempt, Payment, PaymentKey, PaymentState, Purpose};
+use crate::store::{Attempt, Goods, Payment, PaymentKey, PaymentState, Purpose, SellerReply};
 use crate::{Code, Fault, Gateway};
 
 const OWNER_POLL: Duration = Duration::from_millis(50);
 
-pub(super) fn unknown(hold: HoldId) -> Fault {
+fn unknown(hold: HoldId) -> Fault {
     let sentence = "the payment may have been signed, and the ledger has not yet shown what became of it; \
         its hold stays, and repeating the same idempotencyKey later gives the result";
     Code::OutcomeUnknown.because(sentence).about(hold)
@@ -46,36 +46,65 @@ impl Gateway {
     /// Turns an attempt into its reply, asking the ledger if its payment is still in doubt.
     pub(super) async fn conclude(
         self: &Arc<Self>,
-        tab: AccountId,
-        attempt: Attempt,
+        order: &Order,
+        Attempt { started, answered, reply, .. }: Attempt,
         payment: Option<Payment>,
-    ) -> Result<SpendReply, Fault> {
-        let Some(mut payment) = payment else { return Ok(reply::delivered(None, attempt.reply)) };
+    ) -> Result<Answer, Fault> {
+        let Some(mut payment) = payment else { return self.hand_over(order, None, reply).await };
         let Purpose::Spend { hold, .. } = payment.purpose else {
             return Err(Code::Internal.because("the key's payment is no spend"));
         };
-        let answered = attempt.answered.unwrap_or(attempt.started);
+        let (answered, says_paid) = (answered.unwrap_or(started), reply.as_ref().is_some_and(SellerReply::says_paid));
         // It is all that the caller can learn of why a payment failed, such as a float that is empty.
-        let with_status = |fault: Fault| match &attempt.reply {
-            Some(reply) => Fault { error: format!("the seller answered {}; {fault}", reply.status), ..fault },
+        let with_reply = |fault: Fault| match &reply {
+            Some(SellerReply { status, reason, .. }) => Fault {
+                error: format!("the seller answered {status}; {fault}"),
+                seller_reason: reason.clone(),
+                ..fault
+            },
             None => fault,
         };
-        if payment.state == PaymentState::Open {
-            payment = self.outcome(&payment, answered).await.ok_or_else(|| with_status(unknown(hold)))?;
+        if payment.state == PaymentState::Open && !says_paid {
+            payment = self.outcome(&payment, answered).await.ok_or_else(|| with_reply(unknown(hold)))?;
         }
-        let Some(receipt) = payment.receipt else {
-            let sentence = "the payment expired unused, and cost nothing; to try again, use a new idempotencyKey";
-            return Err(with_status(Code::NotPaid.because(sentence).about(hold)));
+        let receipt_seq = match (payment.receipt, payment.state) {
+            (Some(receipt), _) => self.published(order.tab, receipt, self.limits().receipt_wait).await,
+            (None, PaymentState::Open) => None,
+            // The seller delivered, and let the payment expire.
+            (None, _) if says_paid => return self.hand_over(order, None, reply).await,
+            (None, _) => {
+                let sentence = "the payment expired unused, and cost nothing; to try again, use a new idempotencyKey";
+                return Err(with_reply(Code::NotPaid.because(sentence).about(hold)));
+            }
         };
         let paid = Paid {
             amount: payment.ticket.amount,
             seller: payment.ticket.payee,
             hold_id: hold.to_string(),
-            receipt_seq: self.published(tab, receipt, self.limits().receipt_wait).await,
+            receipt_seq,
             transaction_id: payment.ticket.id,
-            elapsed_ms: u64::try_from(answered.since(attempt.started).as_millis()).unwrap_or(u64::MAX),
+            elapsed_ms: u64::try_from(answered.since(started).as_millis()).unwrap_or(u64::MAX),
         };
-        Ok(reply::delivered(Some(paid), attempt.reply))
+        self.hand_over(order, Some(paid), reply).await
+    }
+
+    /// Loads the goods that a key left in the store, once there is room for them.
+    async fn hand_over(
+        &self,
+        order: &Order,
+        paid: Option<Paid>,
+        mut reply: Option<SellerReply>,
+    ) -> Result<Answer, Fault> {
+        if let (Some(key), Some(SellerReply { goods, .. })) = (&order.key, &mut reply)
+            && let Goods::Stored(size) = *goods
+        {
+            let mut share = self.replies.share(Some(order.tab));
+            share.wait_for(size).await;
+            if let Some(Goods::Here { headers, body }) = self.parts.store.goods(order.tab, key).await? {
+                *goods = Goods::Here { headers, body: share.keep_for(body) };
+            }
+        }
+        Ok(Answer::delivered(paid, reply))
     }
 
     /// Asks the ledger once, and then waits for the jobs, which find any number of payments in one request.

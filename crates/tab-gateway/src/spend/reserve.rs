@@ -9,9 +9,10 @@ use tab_ledger::{Body, Hold, HoldId, Purchase, Refusal, Refused, Register, Reque
 use tab_scoring::{Fact, Graph};
 use tab_x402::{Offer, Rail, Ticket};
 
+use super::Caller;
 use super::order::Order;
 use crate::books::{Draft, Needs};
-use crate::store::{Attempt, KeyHash, Owner, PaymentKey};
+use crate::store::{Attempt, KeyHash, Owner, Payment, PaymentKey};
 use crate::{Code, Fault, Gateway};
 
 /// How long a spend waits for a settlement that is due, which may itself wait for the mirror.
@@ -23,8 +24,10 @@ type LookedUp = Option<Result<Vec<Fact>, Fault>>;
 pub(super) enum Verdict {
     Allowed(Usdc),
     Refused(Refusal),
-    /// The rules cannot be applied until the seller is looked up.
-    LookUp,
+    /// The rules cannot be applied until the seller is looked up. If it is listed, they can do without the answer.
+    LookUp {
+        is_listed: bool,
+    },
 }
 
 /// Applies the rules as if the facts that were looked up had been published.
@@ -37,7 +40,7 @@ pub(super) fn judge(draft: &Draft, purchase: Purchase, looked_up: &LookedUp) -> 
     let unseen = looked_up.is_none() && seller.hedera().is_some_and(|seller| !graph.knows(seller));
     match verdict {
         Err(refusal) if !unseen || refusal.rule < Rule::ControlCluster => Ok(Verdict::Refused(refusal)),
-        _ if unseen => Ok(Verdict::LookUp),
+        _ if unseen => Ok(Verdict::LookUp { is_listed: book.terms().allowlist.contains(&seller) }),
         Ok(price) if book.can_vouch_for(&graph, seller) => Ok(Verdict::Allowed(price)),
         _ => {
             let cause = looked_up.as_ref().and_then(|result| result.as_ref().err());
@@ -70,6 +73,9 @@ pub(super) struct Held {
     pub(super) id: HoldId,
     pub(super) i: u64,
     pub(super) ticket: Ticket,
+    pub(super) payment: Payment,
+    /// How long the seller may take to answer the request with the payment.
+    pub(super) patience: Duration,
     pub(super) attempt: Attempt,
 }
 
@@ -82,12 +88,13 @@ pub(super) enum Reserved {
 
 enum Step {
     Done(Reserved),
-    LookUp,
+    LookUp { is_listed: bool },
     Close,
 }
 
 #[derive(Clone)]
 struct Reservation {
+    caller: Caller,
     offer: Arc<Offer>,
     rail: Arc<dyn Rail>,
     purchase: Purchase,
@@ -101,6 +108,8 @@ struct Reservation {
 
 impl Reservation {
     fn run(&self, draft: &mut Draft) -> Result<Step, Fault> {
+        // The token may have been replaced while the seller was being asked.
+        self.caller.check(draft)?;
         if self.key.as_ref().is_some_and(|key| draft.attempt(key).is_some()) {
             return Ok(Step::Done(Reserved::KeyTaken));
         }
@@ -110,7 +119,7 @@ impl Reservation {
         }
         let facts = found(&self.looked_up);
         match judge(draft, self.purchase, &self.looked_up)? {
-            Verdict::LookUp => Ok(Step::LookUp),
+            Verdict::LookUp { is_listed } => Ok(Step::LookUp { is_listed }),
             Verdict::Refused(refusal) => {
                 let available = refuse(draft, &refusal, Some(self.purchase), facts)?;
                 Ok(Step::Done(Reserved::Refused(refusal, available)))
@@ -150,7 +159,8 @@ impl Reservation {
             net,
         }))?;
 
-        let until = ticket.expiry() + gateway.limits().seller_timeout;
+        let patience = self.offer.patience().min(gateway.limits().paid_timeout).max(gateway.limits().seller_timeout);
+        let (payment, until) = (draft.own_payment(PaymentKey::Out(ticket.id))?, ticket.expiry() + patience);
         let attempt = Attempt {
             fingerprint: self.fingerprint,
             started: self.started,
@@ -163,14 +173,14 @@ impl Reservation {
         if let Some(key) = &self.key {
             draft.set_attempt(key, Some(attempt.clone()));
         }
-        Ok(Step::Done(Reserved::Held(Held { id, i, ticket, attempt }.into())))
+        Ok(Step::Done(Reserved::Held(Held { id, i, ticket, payment, patience, attempt }.into())))
     }
 }
 
 impl Gateway {
-    pub(super) async fn look_up(&self, seller: Address) -> LookedUp {
+    pub(super) async fn look_up(self: &Arc<Self>, seller: Address, is_listed: bool) -> LookedUp {
         Some(match seller.hedera() {
-            Some(seller) => self.trace_seller(seller).await,
+            Some(seller) => self.trace_seller(seller, is_listed).await,
             None => Ok(Vec::new()),
         })
     }
@@ -183,13 +193,23 @@ impl Gateway {
         started: Timestamp,
     ) -> Result<Reserved, Fault> {
         let (purchase, key, fingerprint) = (order.purchase(&offer), order.key.clone(), order.fingerprint);
-        let mut reservation =
-            Reservation { offer, rail, purchase, key, fingerprint, started, looked_up: None, tried_close: false };
+        let caller = order.caller.clone();
+        let mut reservation = Reservation {
+            caller,
+            offer,
+            rail,
+            purchase,
+            key,
+            fingerprint,
+            started,
+            looked_up: None,
+            tried_close: false,
+        };
         loop {
             let (needs, this) = (Needs { key: order.key.clone(), ..Needs::default() }, reservation.clone());
             match self.change(order.tab, needs, move |draft| this.run(draft)).await? {
                 Step::Done(reserved) => return Ok(reserved),
-                Step::LookUp => reservation.looked_up = self.look_up(purchase.seller).await,
+                Step::LookUp { is_listed } => reservation.looked_up = self.look_up(purchase.seller, is_listed).await,
                 Step::Close if reservation.tried_close => {
                     let sentence =
                         "a debt has fallen due, and the mirror has not yet shown the deposits up to then; try again";

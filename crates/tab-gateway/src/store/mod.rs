@@ -16,8 +16,8 @@ use std::ops::Range;
 use async_trait::async_trait;
 pub use postgres::PostgresStore;
 pub use rows::{
-    Alert, Attempt, Examined, InstanceId, KeyHash, Owner, Payment, PaymentKey, PaymentState, Purpose, SellerReply,
-    Span, StoredMessage,
+    Alert, Attempt, Examined, Goods, InstanceId, KeyHash, Owner, Payment, PaymentKey, PaymentState, Purpose,
+    SellerReply, Span, StoredMessage,
 };
 pub use sqlite::SqliteStore;
 use tab_client::Order;
@@ -94,6 +94,8 @@ pub struct Writes {
     pub attempts: BTreeMap<KeyHash, Option<Attempt>>,
     /// What to add to the flows, by window and counterparty.
     pub flows: BTreeMap<(u64, Address), Flow>,
+    /// The first window that is still scored. The flows of earlier ones are deleted.
+    pub flows_from: Option<u64>,
     /// The `i` of each row's latest weight.
     pub weights: BTreeMap<(Address, bool), u64>,
     /// Payers that were looked at.
@@ -221,8 +223,18 @@ pub trait Store: Send + Sync {
     /// The payments whose [`Payment::check_at`] has come, in that order, starting past `after`.
     async fn due_payments(&self, now: Timestamp, after: Option<&Payment>, limit: u32) -> Stored<Vec<Payment>>;
 
-    /// Those of a tab's idempotency keys that exist and have not expired.
+    /// Those of a tab's idempotency keys that exist and have not expired, without their goods.
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>>;
+
+    /// The goods that a key remembers, unless they were evicted.
+    async fn goods(&self, tab: AccountId, key: &KeyHash) -> Stored<Option<Goods>>;
+
+    /// How many bytes of replies each tab's keys remember.
+    async fn reply_bytes(&self) -> Stored<Vec<(AccountId, u64)>>;
+
+    /// Evicts some of a tab's replies, towards `bytes`: first the free ones with their keys, then the goods of paid
+    /// ones, and the oldest of each first. Returns how many bytes it freed.
+    async fn evict(&self, tab: AccountId, bytes: u64) -> Stored<u64>;
 
     /// Stores an alert, unless its id is taken. Returns whether it did.
     async fn raise(&self, alert: Alert) -> Stored<bool>;
@@ -233,7 +245,7 @@ pub trait Store: Send + Sync {
     /// Stores an alert's `tries` and `due`.
     async fn reschedule(&self, alert: &Alert) -> Stored<()>;
 
-    /// Deletes some expired idempotency keys, alerts and leases. Returns whether there may be more.
+    /// Deletes some expired idempotency keys, payments, alerts and leases. Returns whether there may be more.
     async fn purge(&self, now: Timestamp) -> Stored<bool>;
 
     /// Takes or extends a lease, unless another holds it past `now`.
@@ -250,4 +262,7 @@ pub trait Store: Send + Sync {
 
     /// Replaces a named value.
     async fn set_setting(&self, name: &str, value: &str) -> Stored<()>;
+
+    /// Finishes the writes in flight, and leaves the database as a copy of it should find it. Later calls may fail.
+    async fn close(&self) {}
 }

@@ -12,6 +12,8 @@ use tab_ledger::{HoldId, Message, RequestHash, Weights};
 use tab_scoring::Flow;
 use tab_x402::Ticket;
 
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
 /// A message, with the exact bytes that are published for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredMessage {
@@ -69,6 +71,12 @@ pub struct Payment {
     pub state: PaymentState,
     /// The `i` of the message that booked it.
     pub receipt: Option<u64>,
+    /// Whether a node's receipt said that a transaction under its id succeeded. Receipts expire, so this is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub succeeded: bool,
+    /// When to look for it again, once a look after its expiry has not found it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub look_at: Option<Timestamp>,
 }
 
 /// Why a payment moves.
@@ -92,7 +100,10 @@ pub enum Purpose {
         delivered: bool,
         /// Who is settling and delivering it.
         owner: Option<Owner>,
-        /// Its payer and amount, if the ledger showed them while its owner was still at work.
+        /// The request that it paid for, with its payment, until the agent has answered that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owed: Option<RequestHash>,
+        /// Its payer and amount, once the ledger has shown them.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         received: Option<(Address, Usdc)>,
     },
@@ -115,6 +126,11 @@ pub enum PaymentState {
 }
 
 impl Payment {
+    /// A payment that nobody has been asked about.
+    pub const fn new(tab: AccountId, ticket: Ticket, purpose: Purpose, state: PaymentState) -> Self {
+        Self { tab, ticket, purpose, state, receipt: None, succeeded: false, look_at: None }
+    }
+
     /// Its key.
     pub fn key(&self) -> PaymentKey {
         match self.purpose {
@@ -123,7 +139,7 @@ impl Payment {
         }
     }
 
-    /// The payer and the amount of a sale that the ledger has shown, and that has no credit yet.
+    /// The payer and the amount of a sale that the ledger has shown.
     pub fn received(&self) -> Option<(Address, Usdc)> {
         match self.purpose {
             Purpose::Income { received, .. } => received,
@@ -137,10 +153,25 @@ impl Payment {
     pub fn check_at(&self) -> Option<Timestamp> {
         match (self.state, &self.purpose) {
             (PaymentState::Confirmed | PaymentState::Lapsed | PaymentState::Reversed, _) => None,
+            _ if self.look_at.is_some() => self.look_at,
             (PaymentState::Open, _) if !self.ticket.network.is_hedera() => Some(self.ticket.start),
             (_, Purpose::Spend { .. }) => Some(self.ticket.expiry()),
             (_, Purpose::Payout | Purpose::Income { .. }) => Some(self.ticket.start),
         }
+    }
+
+    /// When its row can be deleted. Its messages stay.
+    pub fn expires(&self) -> Option<Timestamp> {
+        let days = match (self.state, &self.purpose) {
+            // Nothing else says that a hold lapsed unused.
+            (PaymentState::Open | PaymentState::Booked, _) | (PaymentState::Lapsed, Purpose::Spend { .. }) => {
+                return None;
+            }
+            // A payer's payments of 30 days are scored by the tab that they went to.
+            (_, Purpose::Income { .. }) => 31,
+            (_, Purpose::Spend { .. } | Purpose::Payout) => 2,
+        };
+        Some(self.ticket.expiry() + DAY * days)
     }
 }
 
@@ -177,7 +208,7 @@ pub struct Attempt {
 impl Attempt {
     /// When its key can be used again.
     pub fn expires(&self) -> Timestamp {
-        self.taken + Duration::from_secs(24 * 60 * 60)
+        self.taken + DAY
     }
 }
 
@@ -190,9 +221,35 @@ pub struct SellerReply {
     pub content_type: Option<String>,
     /// Whether the body was cut.
     pub truncated: bool,
-    /// Its body, which a store keeps in a column of its own.
+    /// Whether it reported that the payment had settled.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settled: bool,
+    /// Why it failed a request with a payment, in its own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What may be large, which a store keeps apart.
     #[serde(skip)]
-    pub body: Bytes,
+    pub goods: Goods,
+}
+
+/// The headers and the body of a seller's reply.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Goods {
+    /// They are in memory.
+    Here {
+        /// The headers, by name.
+        headers: BTreeMap<String, String>,
+        /// The body.
+        body: Bytes,
+    },
+    /// They are left in the store, and the body has this many bytes.
+    Stored(usize),
+}
+
+impl Default for Goods {
+    fn default() -> Self {
+        Self::Stored(0)
+    }
 }
 
 /// What the mirror showed of a payer's other payments.

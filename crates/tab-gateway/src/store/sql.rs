@@ -6,12 +6,15 @@ use tab_core::{AccountId, Address, Timestamp, Usdc};
 use tab_ledger::{Body, Message};
 use tab_scoring::Flow;
 
-use super::{Alert, Attempt, Examined, Payment, Slice, Span, StoreError, Stored, StoredMessage, TabRow, Totals};
+use super::{
+    Alert, Attempt, Examined, Goods, Payment, SellerReply, Slice, Span, StoreError, Stored, StoredMessage, TabRow,
+    Totals,
+};
 
-/// How many idempotency keys one purge deletes, so that it never holds up a spend for long.
+/// How many rows of a table one purge or eviction deletes, so that it never holds up a spend for long.
 pub(super) const PURGE: u32 = 200;
 
-pub(super) const TAB_ROW: &str = "version, snapshot, wake_at, exposure, ceiling";
+pub(super) const TAB_ROW: &str = "version, state, wake_at, exposure, ceiling";
 pub(super) const MESSAGE: &str = "json, seq, at";
 pub(super) const ALERT: &str = "id, json, tries, due, expires";
 /// Each count reads a partial index that holds only what it counts.
@@ -56,6 +59,38 @@ pub(super) fn first_of(mut messages: Vec<StoredMessage>, slice: Slice) -> Vec<St
 pub(super) fn payment_cursor(after: Option<&Payment>) -> (i64, String) {
     after.and_then(|last| Some((time(last.check_at()?), last.key().to_string()))).unwrap_or_default()
 }
+
+/// The columns of an idempotency key that are not read from the attempt as they stand.
+pub(super) struct KeyColumns<'a> {
+    pub(super) json: String,
+    pub(super) headers: String,
+    pub(super) body: &'a [u8],
+    /// What it counts for against the limits on stored replies, which is 0 only if it has no goods.
+    pub(super) size: i64,
+}
+
+impl<'a> KeyColumns<'a> {
+    /// About what a row and its index entries take beside their text.
+    const OVERHEAD: usize = 256;
+
+    pub(super) fn of(attempt: &'a Attempt) -> Stored<Self> {
+        let json = serde_json::to_string(attempt)?;
+        let Some(SellerReply { goods: Goods::Here { headers, body }, .. }) = &attempt.reply else {
+            return Ok(Self { json, headers: "{}".to_owned(), body: &[], size: 0 });
+        };
+        let headers = serde_json::to_string(headers)?;
+        let size = int((Self::OVERHEAD + json.len() + headers.len() + body.len()) as u64);
+        Ok(Self { json, headers, body, size })
+    }
+}
+
+/// The keys and sizes of the replies that tab `$1` loses first, until they add up to `$2` bytes, and `$3` at most.
+pub(super) const EVICTED: &str = "
+    SELECT key, size FROM (
+        SELECT key, size, sum(size) OVER (ORDER BY paid, expires, key) - size AS before FROM (
+            SELECT key, size, paid, expires FROM attempts WHERE tab = $1 AND size > 0 ORDER BY paid, expires, key LIMIT $3
+        ) AS oldest
+    ) AS summed WHERE before < CAST($2 AS bigint)";
 
 /// One payer's flows over a span.
 pub(super) struct Payer {
@@ -132,13 +167,23 @@ pub(super) trait Columns {
         Ok(Alert { id: self.text(0)?, json: self.text(1)?, tries: self.number(2)?, due, expires })
     }
 
-    /// From `json, body`.
+    /// From `json, length(body)`.
     fn attempt(&self) -> Stored<Attempt> {
         let mut attempt: Attempt = self.json(0)?;
         if let Some(reply) = &mut attempt.reply {
-            reply.body = self.bytes(1)?.into();
+            reply.goods = Goods::Stored(self.number(1)?.try_into().unwrap_or(usize::MAX));
         }
         Ok(attempt)
+    }
+
+    /// From `headers, body`.
+    fn goods(&self) -> Stored<Goods> {
+        Ok(Goods::Here { headers: self.json(0)?, body: self.bytes(1)?.into() })
+    }
+
+    /// From `tab, sum(size)`.
+    fn tab_sum(&self) -> Stored<(AccountId, u64)> {
+        Ok((AccountId::new(self.number(0)?), self.number(1)?))
     }
 
     /// From the columns of `totals`, then [`BACKLOGS`].

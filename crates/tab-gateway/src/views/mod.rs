@@ -3,9 +3,11 @@
 mod rows;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::join3;
 use tab_client::{
     Ceiling, Counterparty, Entry, EntryKind, Funding, Health, Hold, HoldStatus, Order, Page, Paging, Settlement, Tab,
     Tabs, TierNeeds,
@@ -16,7 +18,7 @@ use tab_core::{AccountId, canonical};
 use tab_ledger::Body;
 use tab_scoring::model;
 
-use crate::books::{Snapshot, TabState};
+use crate::books::{Needs, Snapshot};
 use crate::store::{PaymentKey, PaymentState, Slice, StoredMessage};
 use crate::{Code, Fault, Gateway};
 
@@ -25,6 +27,7 @@ const MOST_ROWS: u32 = 1000;
 /// A read waits this long for the mirror to show a message that is this new, so that `at` is seldom null.
 const FRESH: Duration = Duration::from_secs(1);
 const MIRROR_WAIT: Duration = Duration::from_millis(700);
+const NODES_BELIEVED: Duration = Duration::from_secs(2);
 
 /// Asks for one row more than the page, to learn whether another page follows.
 fn slice(paging: &Paging) -> Result<Slice, Fault> {
@@ -61,11 +64,29 @@ const fn message_kind(kind: EntryKind) -> &'static str {
 }
 
 impl Gateway {
+    pub(crate) async fn store_takes_writes(&self) -> bool {
+        let write = async { self.parts.store.set_setting("probed at", &self.now().to_string()).await.is_ok() };
+        let times = (self.limits().lookup_timeout, Duration::ZERO);
+        self.vitals.store.passes(&*self.parts.clock, times, write).await && !self.vitals.appends_fail(self.now())
+    }
+
+    /// Why a spend could not be booked now.
+    async fn problem(&self) -> Option<String> {
+        let (nodes, limit) = (&self.parts.nodes, self.limits().lookup_timeout);
+        let answers = async { nodes.has_succeeded(nodes.new_id()).await.is_some() };
+        let answers = self.vitals.nodes.passes(&*self.parts.clock, (limit, NODES_BELIEVED), answers);
+        let (writes, answers, _) =
+            join3(self.store_takes_writes(), answers, self.within(limit, self.is_paused())).await;
+        if !writes {
+            return Some("the gateway's database takes no writes: it is locked, full or out of reach".to_owned());
+        }
+        let clock = self.ledger_clock.check(self.now()).err().map(|fault| fault.error);
+        clock.or_else(|| self.vitals.problem()).or_else(|| (!answers).then(|| "no consensus node answers".to_owned()))
+    }
+
     /// Whether a spend can be booked now, and where the books are.
     pub async fn health(&self) -> Health {
-        let (settings, now) = (&self.settings, self.now());
-        let store = self.is_paused().await;
-        let problem = store.and_then(|_| self.ledger_clock.check(now)).err().map(|fault| fault.error);
+        let (problem, settings, now) = (self.problem().await, &self.settings, self.now());
         let tab_ledger::Topics { receipts, ceilings, settlements } = settings.topics;
         Health {
             ok: problem.is_none(),
@@ -153,9 +174,12 @@ impl Gateway {
             at: stored.at,
             expires_at: hold.exp,
             status: match payments.get(&PaymentKey::Out(hold.pay)).map(|payment| payment.state) {
-                None | Some(PaymentState::Open) => HoldStatus::Pending,
+                Some(PaymentState::Open) => HoldStatus::Pending,
                 Some(PaymentState::Lapsed) => HoldStatus::Expired,
-                Some(PaymentState::Booked | PaymentState::Confirmed | PaymentState::Reversed) => HoldStatus::Committed,
+                // Only a payment that was booked loses its row.
+                None | Some(PaymentState::Booked | PaymentState::Confirmed | PaymentState::Reversed) => {
+                    HoldStatus::Committed
+                }
             },
         });
         Ok(page(rows.collect(), paging, |hold| hold.i.to_string()))
@@ -210,12 +234,14 @@ impl Gateway {
     }
 
     /// A tab's payers: each row's published weight, with its revenue in the span as that now stands.
-    pub async fn counterparties(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Counterparty>>, Fault> {
+    pub async fn counterparties(
+        self: &Arc<Self>,
+        tab: AccountId,
+        paging: &Paging,
+    ) -> Result<Page<Vec<Counterparty>>, Fault> {
         let (store, now, slice) = (&*self.parts.store, self.now(), slice(paging)?);
-        let TabState { version: 1.., snapshot: Snapshot { book, .. }, graph } = TabState::load(store, tab).await?
-        else {
-            return Err(Fault::no_tab(tab));
-        };
+        let (book, graph) =
+            self.change(tab, Needs::default(), |draft| Ok((draft.book().clone(), draft.graph().clone()))).await?;
         let span = store.span(tab, book.terms().scored_windows(now)).await?;
         let score = book.score(&graph, &span.flows, |payer| span.weights.is_sole(payer), now);
         let scored: BTreeMap<_, _> =

@@ -73,9 +73,11 @@ pub(super) fn entry(StoredMessage { message, seq, at, .. }: StoredMessage) -> Op
         Body::Debit(debit) => {
             Entry { hold_id: Some(debit.hold.to_string()), ..money(EntryKind::Debit, debit.cp, debit.amt, debit.tx) }
         }
-        Body::Credit(credit) => {
-            Entry { attested: Some(credit.att), short: credit.short, ..money(EntryKind::Credit, credit.cp, credit.amt, credit.tx) }
-        }
+        Body::Credit(credit) => Entry {
+            attested: Some(credit.att),
+            short: credit.short,
+            ..money(EntryKind::Credit, credit.cp, credit.amt, credit.tx)
+        },
         Body::Repair(repair) => Entry {
             hold_id: repair.hold.map(|hold| hold.to_string()),
             why: Some(repair.why),

@@ -113,7 +113,8 @@ fn running_totals_equal_a_fresh_sum_of_the_span() {
     let (mut log, mut recorded) = (FlowLog::default(), Vec::new());
     for (step, w) in (0..300).map(|step| (step, step / 7 + step / 100 * 9)) {
         let (cp, amt) = (AccountId::new(step % 5).into(), Usdc::from_micro(step as i64 + 1));
-        let credit = Body::Credit(Credit { cp, amt, short: None, att: step % 3 == 0, req: RequestHash::default(), tx: TX });
+        let credit =
+            Body::Credit(Credit { cp, amt, short: None, att: step % 3 == 0, req: RequestHash::default(), tx: TX });
         recorded.push((w, credit.flow().unwrap()));
         log.record(&Message::new(TAB, TokenId::new(1), step + 1, Timestamp::EPOCH, w, credit));
 

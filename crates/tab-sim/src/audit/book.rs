@@ -1,12 +1,15 @@
-//! One tab's messages, added up: its holds against its limits, and its settlements against its receipts.
+//! One tab's messages, added up: its holds and refusals against its limits, and its settlements against its receipts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::refusals::Sellers;
 use super::{Audit, Entry, Record};
 
 const LEAST_PER_CALL_CAP: i64 = 50_000;
 const LEAST_WINDOW_CAP: i64 = 1_000_000;
 const NANOS: i64 = 1_000_000_000;
+/// How long after it lapsed a hold may still take headroom, while the ledger has not ruled its payment out.
+const IN_DOUBT_FOR: i64 = 600 * NANOS;
 
 #[derive(Default)]
 struct Sums<'a> {
@@ -23,6 +26,9 @@ struct Sums<'a> {
     own_money: i64,
     /// The holds with no debit or repair yet, by payment.
     unbooked: BTreeMap<&'a str, &'a Entry>,
+    /// The same, with those that lapsed.
+    in_doubt: BTreeMap<&'a str, &'a Entry>,
+    sellers: Sellers<'a>,
     taken: BTreeMap<i64, i64>,
     /// The sum and the count of the receipts since the last settlement.
     unsettled: (i64, i64),
@@ -38,7 +44,11 @@ pub(super) fn check(entries: &[Entry], record: &Record, audit: &mut Audit) -> i6
         let mut require = |holds, check, why: &str| audit.require(holds, check, || format!("{why}: {}", entry.json));
         require(entry.number("i") == i, "one_history", "a gap or a fork comes before");
         require(entry.number("ts") <= entry.at + 30 * NANOS, "one_history", "it is stamped in the future");
+        sums.sellers.note(entry);
         match entry.text("t") {
+            "refused" if entry.get("count").is_none() => {
+                require(sums.deserves(entry), "refusal_is_deserved", "no rule fires")
+            }
             "register" => sums.register(entry),
             "hold" => sums.hold(entry, record, &mut require),
             "debit" | "repair" | "credit" => sums.receipt(entry),
@@ -78,16 +88,40 @@ impl<'a> Sums<'a> {
         self.unbooked.retain(|id, hold| now <= hold.number("exp") || record.outflows.contains_key(*id));
         let held: i64 = self.unbooked.values().map(|hold| hold.number("amt")).sum();
         self.unbooked.insert(entry.text("pay"), entry);
+        self.in_doubt.insert(entry.text("pay"), entry);
+        let ((per_call, per_window), available) = (self.caps(), self.headroom() - held);
         let taken = self.taken.entry(entry.number("w")).or_default();
         *taken += amount;
 
-        let per_call = self.per_call.unwrap_or(LEAST_PER_CALL_CAP.max(self.ceiling / 5));
-        let per_window = self.per_window.unwrap_or(LEAST_WINDOW_CAP.max(self.ceiling));
-        let available = self.ceiling + self.balance.min(self.keep) - held;
         require(!self.frozen, "hold_within_limits", "the tab is frozen");
         require(amount <= per_call, "hold_within_limits", "it passes the per-call cap");
         require(*taken <= per_window, "hold_within_limits", "it passes the window cap");
         require(amount <= available, "hold_within_limits", "it passes the ceiling");
+    }
+
+    /// For one call, and for one window.
+    fn caps(&self) -> (i64, i64) {
+        let per_window = self.per_window.unwrap_or(LEAST_WINDOW_CAP.max(self.ceiling));
+        let per_call = self.per_call.unwrap_or(LEAST_PER_CALL_CAP.max(self.ceiling / 5)).min(per_window);
+        (self.allowance.map_or(per_call, |allowance| per_call.min(allowance + self.keep)), per_window)
+    }
+
+    fn headroom(&self) -> i64 {
+        self.ceiling + self.balance.min(self.keep)
+    }
+
+    fn deserves(&self, refusal: &'a Entry) -> bool {
+        let (amount, (per_call, per_window)) = (refusal.number("amt"), self.caps());
+        let held = self.in_doubt.values().filter(|hold| refusal.number("ts") <= hold.number("exp") + IN_DOUBT_FOR);
+        match refusal.text("rule") {
+            "TAB_FROZEN" => self.frozen,
+            "PER_CALL_CAP" => amount > per_call,
+            "CONTROL_CLUSTER" => self.sellers.are_linked(refusal.text("tab"), refusal.text("cp")),
+            "SELLER_NOT_ALLOWLISTED" => !self.sellers.allow(refusal.text("cp")),
+            "WINDOW_CAP" => self.taken.get(&refusal.number("w")).unwrap_or(&0) + amount > per_window,
+            "CEILING_EXCEEDED" => amount > self.headroom() - held.map(|hold| hold.number("amt")).sum::<i64>(),
+            _ => false,
+        }
     }
 
     fn receipt(&mut self, entry: &Entry) {
@@ -98,6 +132,7 @@ impl<'a> Sums<'a> {
             self.own_money += amount;
         } else {
             self.unbooked.remove(entry.text("tx"));
+            self.in_doubt.remove(entry.text("tx"));
         }
     }
 

@@ -4,18 +4,37 @@
 //! the verifier share cannot hide from it. Unlike the verifier, it also knows what callers, sellers and agents saw.
 
 mod book;
+mod debts;
 mod money;
 mod promises;
 mod record;
+mod refusals;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::Result;
 pub use record::{Entry, Record, Transfer};
 use tab_core::host::Clock;
+use tab_core::{AccountId, Usdc};
+use tab_localnet::USDC;
 use tab_verify::Finding;
 
-use crate::{Rig, lock};
+use crate::{Fault, Rig, lock};
+
+const LEAST_PAYOUT: i64 = 10_000;
+/// A payout that was withheld is tried again every ten minutes.
+const PAYOUTS_WITHIN: Duration = Duration::from_secs(12 * 60);
+/// After one of these, an agent may be asked twice for one payment, which is better than never.
+const LOSE_CLAIMS: [Fault; 7] = [
+    Fault::StoreFails,
+    Fault::StoreFailsAfterCommit,
+    Fault::StoreCommitsLate,
+    Fault::SlowCall,
+    Fault::StallAtWrite,
+    Fault::ClockJumpAtWrite,
+    Fault::ClockJump,
+];
 
 /// A check that does not hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,9 +68,38 @@ impl Rig {
         Record::read(self).await
     }
 
+    /// The tabs that hold more than they keep, by the least payout or more, with that surplus.
+    pub async fn surpluses(&self) -> Result<Vec<(AccountId, Usdc)>> {
+        let mut surpluses = Vec::new();
+        for tab in self.record().await?.books.into_keys() {
+            let state = self.state(tab.parse()?).await?;
+            surpluses.push((state.tab, state.balance.saturating_sub(state.keep)));
+        }
+        surpluses.retain(|(_, surplus)| surplus.micro() >= LEAST_PAYOUT);
+        Ok(surpluses)
+    }
+
+    /// Gives the gateways time to pay each surplus that can be paid. Returns the tabs that still have one.
+    async fn await_payouts(&self) -> Result<Vec<AccountId>> {
+        let limit = self.world.now() + PAYOUTS_WITHIN;
+        loop {
+            let (mut unpaid, float) = (Vec::new(), self.teller.balance(self.float().account).await?);
+            for (tab, surplus) in self.surpluses().await? {
+                if surplus <= float && self.teller.mirror().can_receive(tab, USDC).await? {
+                    unpaid.push(tab);
+                }
+            }
+            if unpaid.is_empty() || self.world.now() > limit {
+                return Ok(unpaid);
+            }
+            self.rest().await?;
+        }
+    }
+
     /// Audits a rig that is at rest, and runs the verifier on it. Its gateways are off afterwards.
     pub async fn audit(&self) -> Result<Audit> {
-        let mut shown = BTreeMap::new();
+        let unpaid = self.await_payouts().await?;
+        let (mut shown, rested_at) = (BTreeMap::new(), self.world.now());
         for tab in self.record().await?.books.into_keys() {
             let state = self.state(tab.parse()?).await?;
             shown.insert(tab, (state.balance.micro(), state.holds.micro()));
@@ -65,10 +113,16 @@ impl Rig {
         for Finding { check, detail, subject } in report.violations.into_iter().chain(report.unchecked) {
             audit.require(false, "verifier", || format!("{}: {detail}, at {subject:?}", check.as_str()));
         }
-        let diary = lock(&self.diary);
+        for tab in unpaid {
+            audit
+                .require(false, "surplus_is_paid", || format!("the float can pay tab {tab} its surplus, and does not"));
+        }
+        let (diary, struck) = (lock(&self.diary), self.world.struck());
+        let claims_held = !LOSE_CLAIMS.iter().any(|fault| struck.contains_key(fault));
         money::check(&record, &diary, &mut audit);
-        promises::check(&record, &diary, &mut audit);
+        promises::check(&record, &diary, promises::Selling { charge: self.house.charge, claims_held }, &mut audit);
         for (tab, entries) in &record.books {
+            debts::check(entries, rested_at, &mut audit);
             let (balance, shown) = (book::check(entries, &record, &mut audit), shown.get(tab));
             audit.require(shown == Some(&(balance, 0)), "gateway_shows_book", || {
                 format!("tab {tab} adds up to {balance}, and the gateway shows a balance and holds of {shown:?}")

@@ -39,7 +39,7 @@ fn inflows(record: &Record, diary: &Diary, audit: &mut Audit) {
         let id = credit.text("tx");
         audit.require(credits.insert(id, credit).is_none(), "float_equals_books", || format!("{id} has two credits"));
         let is_true = record.inflows.get(id).is_some_and(|transfer| {
-            let is_its_own = diary.presented.contains(id) || transfer.memo == credit.text("tab");
+            let is_its_own = diary.presented.contains_key(id) || transfer.memo == credit.text("tab");
             is_its_own && (transfer.amount, &*transfer.party) == (credit.number("amt"), credit.text("cp"))
         });
         audit.require(is_true, "float_equals_books", || format!("no transfer bears out {}", credit.json));
@@ -47,7 +47,7 @@ fn inflows(record: &Record, diary: &Diary, audit: &mut Audit) {
     for (id, transfer) in &record.inflows {
         let first = record.books.get(&transfer.memo).and_then(|book| book.first());
         let is_deposit = first.is_some_and(|opened| opened.at.max(opened.number("ts")) < transfer.at);
-        let is_owed = is_deposit || diary.presented.contains(id);
+        let is_owed = is_deposit || diary.presented.contains_key(id);
         audit.require(!is_owed || credits.contains_key(id.as_str()), "float_equals_books", || {
             format!("{id} has no credit: {transfer:?}")
         });

@@ -3,49 +3,77 @@
 use std::collections::BTreeMap;
 
 use tab_gateway::Code;
+use tab_gateway::earn::Charge;
 
 use super::{Audit, Record};
 use crate::Told;
 use crate::diary::{Delivery, Diary, Story};
 
-pub(super) fn check(record: &Record, diary: &Diary, audit: &mut Audit) {
+/// What a buyer was promised.
+#[derive(Clone, Copy)]
+pub(super) struct Selling {
+    pub(super) charge: Charge,
+    /// No fault made a gateway lose its claim on a sale, or its note of the delivery.
+    pub(super) claims_held: bool,
+}
+
+pub(super) fn check(record: &Record, diary: &Diary, terms: Selling, audit: &mut Audit) {
     let mut booked = BTreeMap::new();
     for entry in record.all("debit").chain(record.all("repair")) {
         booked.entry(entry.text("tx")).or_insert(-entry.number("amt"));
     }
     for (number, story) in diary.orders.iter().enumerate() {
-        let Story { order, signed, told } = story;
+        let Story { order, signed, goods, told, bodies } = story;
         let mut require = |holds, check| audit.require(holds, check, || format!("order {number}: {story:?}"));
         require(signed.len() <= 1, "key_paid_once");
         let signed = signed.first().map(ToString::to_string);
         let moved = signed.as_ref().is_some_and(|id| record.outflows.contains_key(id));
         let is_true = |told: &Told| match told {
+            // A seller's word that the store could not take is never booked, if it proves false.
+            Told::Paid(id, amount) if !moved && !booked.contains_key(id.as_str()) => {
+                signed.as_ref() == Some(id) && goods.is_some() && amount.is_positive()
+            }
             Told::Paid(id, amount) => signed.as_ref() == Some(id) && booked.get(id.as_str()) == Some(&amount.micro()),
+            Told::Free => !moved && goods.is_some(),
             Told::Fault(Code::NotPaid) => !moved,
             Told::Fault(Code::OutcomeUnknown) | Told::Nothing => true,
             // Each of these says that nothing was signed. With a key, another try may have.
             Told::Refused | Told::Fault(_) => order.keyed || signed.is_none(),
         };
         require(told.iter().all(is_true), "replies_are_true");
+        let has_goods = goods.as_ref().is_none_or(|goods| bodies.contains(goods));
+        require(has_goods || told.contains(&Told::Nothing), "caller_gets_goods");
     }
-    sales(record, diary, audit);
+    sales(record, diary, terms, audit);
     for error in &diary.internal {
         audit.require(false, "no_internal_error", || error.clone());
     }
 }
 
-fn sales(record: &Record, diary: &Diary, audit: &mut Audit) {
-    let mut delivered = BTreeMap::<&str, &Delivery>::new();
-    for delivery @ Delivery { payment, at, .. } in &diary.deliveries {
-        let is_first = delivered.insert(payment, delivery).is_none();
-        audit.require(is_first, "sale_delivered_once", || format!("{payment} was delivered twice"));
-        let is_paid = record.inflows.get(payment).is_some_and(|transfer| transfer.at.unsigned_abs() <= at.as_nanos());
-        audit.require(is_paid, "sale_paid_first", || format!("{payment} was delivered before it was paid"));
+fn sales(record: &Record, diary: &Diary, terms: Selling, audit: &mut Audit) {
+    let credits: BTreeMap<_, _> = record.all("credit").map(|credit| (credit.text("tx"), credit)).collect();
+    for (id, visits) in &diary.presented {
+        let mut require = |holds, check| audit.require(holds, check, || format!("{id}: {:?}", visits.answers));
+        let sent: Vec<&Delivery> = diary.deliveries.iter().filter(|delivery| delivery.payment == *id).collect();
+        let paid_at = record.inflows.get(id).map(|transfer| transfer.at.unsigned_abs());
+        let answers = |came| visits.answers.iter().filter(|(_, answer)| *answer == came).count();
+        let is_paid_by = |sent: &&Delivery| paid_at.is_some_and(|paid| paid <= sent.at.as_nanos());
+        match terms.charge {
+            Charge::First => require(sent.iter().all(is_paid_by), "sale_paid_first"),
+            Charge::OnSuccess => {
+                let worked_first = sent.iter().any(|sent| sent.succeeded && !is_paid_by(sent));
+                require(paid_at.is_none() || worked_first, "charged_on_success");
+            }
+        }
+        require(answers(Some(true)) <= 1 || !terms.claims_held, "sale_delivered_once");
+        require(answers(Some(true)) == 0 || paid_at.is_some(), "sale_is_paid");
+        require(paid_at.is_none() || answers(Some(true)) + answers(None) > 0, "buyer_gets_goods");
+        if let Some(credit) = credits.get(id.as_str()) {
+            let is_earned = credit.flag("att") != Some(true) || sent.iter().any(|sent| sent.succeeded);
+            require(is_earned && sent.iter().all(|sent| sent.tab == credit.text("tab")), "credit_is_earned");
+        }
     }
-    for credit in record.all("credit") {
-        let (delivery, attested) = (delivered.get(credit.text("tx")), credit.flag("att") == Some(true));
-        let is_earned =
-            delivery.map_or(!attested, |sent| sent.tab == credit.text("tab") && (sent.succeeded || !attested));
-        audit.require(is_earned, "credit_is_earned", || format!("no delivery bears out {}", credit.json));
+    for (id, credit) in credits.iter().filter(|(id, _)| !diary.presented.contains_key(**id)) {
+        audit.require(credit.flag("att") != Some(true), "credit_is_earned", || format!("{id} is no sale"));
     }
 }

@@ -19,7 +19,7 @@ use tab_x402::wire::{PAYMENT_SIGNATURE, encode_header};
 use tab_x402::{Request, Response, Transport};
 
 use super::{Reply, silence, status};
-use crate::diary::{Delivery, Diary};
+use crate::diary::{Delivery, Diary, Visits};
 use crate::{Fault, Rig, World, lock};
 
 const PATH: &str = "/work";
@@ -61,7 +61,8 @@ impl Transport for LyingFacilitator {
 impl Rig {
     /// Lets a tab sell its work for `price`. Returns whether a gateway said that it does.
     pub async fn offer(&self, tab: AccountId, price: Usdc) -> Result<bool> {
-        let route = Route { prefix: PATH.to_owned(), price, upstream: format!("http://agent.test/{tab}").parse()? };
+        let (upstream, charge) = (format!("http://agent.test/{tab}").parse()?, self.house.charge);
+        let route = Route { prefix: PATH.to_owned(), price, upstream, charge };
         let change = RoutesChange { set: Some(route), remove: None };
         Ok(matches!(self.call(async move |gateway| gateway.change_routes(tab, change).await).await, Some(Ok(_))))
     }
@@ -76,17 +77,35 @@ impl Rig {
         let transactions = NODES.iter().take(2).map(|node| body.sign_for(*node, &[&buyer.key])).collect();
         let transaction = STANDARD.encode(proto::TransactionList { transactions }.encode_to_vec());
         let accepted = Requirements { network: NETWORK, amount, pay_to, fee_payer, max_timeout_seconds: 60 };
-        lock(&self.diary).presented.insert(id.to_string());
-        Ok(encode_header(&json!({"x402Version": 2, "accepted": accepted, "payload": {"transaction": transaction}}))?)
+        let header =
+            encode_header(&json!({"x402Version": 2, "accepted": accepted, "payload": {"transaction": transaction}}))?;
+        lock(&self.diary).presented.insert(id.to_string(), Visits { header: header.clone(), answers: Vec::new() });
+        Ok(header)
     }
 
     /// Presents a payment for a tab's work. Returns whether the work came.
     pub async fn buy(&self, tab: AccountId, payment: HeaderValue) -> Result<bool> {
         let mut request = Request::get(format!("http://gateway.test/v1/earn/{tab}{PATH}").parse()?);
-        request.headers.insert(PAYMENT_SIGNATURE, payment);
+        request.headers.insert(PAYMENT_SIGNATURE, payment.clone());
         let reply = self.call(async move |gateway| gateway.sell(tab, PATH.to_owned(), request).await).await;
         let status = reply.map(|reply| reply.map(|reply| reply.status));
         tracing::debug!(%tab, ?status, "a buyer is answered");
-        Ok(status == Some(Ok(StatusCode::OK)))
+        let came = status.map(|status| status == Ok(StatusCode::OK));
+        if let Some(visits) = lock(&self.diary).presented.values_mut().find(|visits| visits.header == payment) {
+            visits.answers.push((tab, came));
+        }
+        Ok(came == Some(true))
+    }
+
+    /// Each buyer that was charged and has no work to show for it comes back with the same payment.
+    pub async fn return_unserved(&self) -> Result<()> {
+        let (paid, presented) = (self.record().await?.inflows, lock(&self.diary).presented.clone());
+        for (id, Visits { header, answers }) in presented {
+            let mut is_owed = paid.contains_key(&id) && answers.iter().all(|(_, came)| *came != Some(true));
+            for (tab, _) in answers {
+                is_owed = is_owed && !self.buy(tab, header.clone()).await?;
+            }
+        }
+        Ok(())
     }
 }

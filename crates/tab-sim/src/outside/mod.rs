@@ -5,13 +5,13 @@ mod sellers;
 
 pub(crate) use buyers::{Agents, LyingFacilitator};
 use http::StatusCode;
-pub(crate) use sellers::Sellers;
+pub(crate) use sellers::{Sellers, Witness};
 use tab_x402::{Response, TransportError};
 
 type Reply = Result<Response, TransportError>;
 
 fn status(status: StatusCode) -> Reply {
-    Ok(Response { status, ..Response::default() })
+    Ok(Response { status, body: "an answer".into(), ..Response::default() })
 }
 
 fn silence() -> Reply {

@@ -87,11 +87,29 @@ impl Transport for Sellers {
     }
 }
 
+/// Stands at a gateway's end of its link to the sellers, and notes the goods that reach it.
+pub(crate) struct Witness(pub(crate) Arc<dyn Transport>, pub(crate) Arc<Mutex<Diary>>);
+
+impl Transport for Witness {
+    fn send(&self, request: Request) -> BoxFuture<'_, Reply> {
+        let number = request.url.query().and_then(|number| number.parse::<usize>().ok());
+        Box::pin(async move {
+            let reply = self.0.send(request).await?;
+            if let Some(story) =
+                lock(&self.1).orders.get_mut(number.unwrap_or(usize::MAX)).filter(|_| reply.status.is_success())
+            {
+                story.goods = Some(reply.body.clone());
+            }
+            Ok(reply)
+        })
+    }
+}
+
 impl Rig {
     /// Notes an order, and returns its number.
     pub fn place(&self, order: Order) -> usize {
         let orders = &mut lock(&self.diary).orders;
-        orders.push(Story { order, signed: Vec::new(), told: Vec::new() });
+        orders.push(Story { order, signed: Vec::new(), goods: None, told: Vec::new(), bodies: Vec::new() });
         orders.len() - 1
     }
 
@@ -102,10 +120,13 @@ impl Rig {
             idempotency_key: order.keyed.then(|| format!("order {number}")),
             ..SpendRequest::new(order.tab, format!("http://seller.test/feed/{}?{number}", order.items))
         };
-        let told = Told::from(self.call(async move |gateway| gateway.spend(request, Caller::Trusted).await).await);
+        let answer = self.call(async move |gateway| gateway.spend(request, Caller::Trusted).await).await;
+        let body = answer.as_ref().and_then(|answer| answer.as_ref().ok()?.body.clone());
+        let told = Told::from(answer.map(|answer| answer.map(|answer| answer.reply)));
         tracing::debug!(number, ?order, ?told);
         if let Some(story) = lock(&self.diary).orders.get_mut(number) {
             story.told.push(told.clone());
+            story.bodies.extend(body);
         }
         told
     }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod clocks;
+mod health;
 mod seeds;
 mod settling;
 mod spending;
@@ -11,8 +12,8 @@ use std::time::Duration;
 
 use tab_core::host::Clock;
 use tab_core::{AccountId, Usdc};
-use tab_gateway::Code;
 use tab_gateway::admin::TermsChange;
+use tab_gateway::{Code, Limits};
 use tab_hedera::Signer;
 use tab_localnet::FAUCET;
 use tab_sim::{Conduct, Entry, Fault, Order, Rig, Setup, Told, World};
@@ -36,6 +37,7 @@ fn play(setup: Setup, terms: TermsChange, scenario: impl AsyncFnOnce(&Scene)) {
         scene.rig.open(scene.tab, TermsChange { allow: vec![FAUCET.into()], ..terms }).await?;
         scenario(&scene).await;
         scene.rig.rest().await?;
+        scene.rig.return_unserved().await?;
         Ok(scene.rig.audit().await?.failures)
     });
     assert_eq!(failures.unwrap(), []);

@@ -148,3 +148,67 @@ fn ten_thousand_receipts_settle_in_one_transfer() {
         assert_eq!(outflows.values().map(|transfer| transfer.amount).collect::<Vec<_>>(), [10_000_000]);
     });
 }
+
+#[test]
+fn a_debt_is_missed_though_debits_that_were_reversed_add_up_to_it() {
+    play(
+        Setup { window: 10, ..Setup::default() },
+        TermsChange { grace: Some(12), ..TermsChange::default() },
+        async |scene| {
+            scene.spend(Conduct::Honest).await;
+            for _ in 0..7 {
+                scene.pass(20).await;
+                scene.spend(Conduct::Pretends).await;
+            }
+            assert!(scene.published("repair", &[]).await.len() > 2);
+            assert!(scene.state().await.defaulted);
+        },
+    );
+}
+
+#[test]
+fn a_payout_that_a_replica_hides_for_five_minutes_is_made_once() {
+    let limits = Limits { replica_lag: Limits::LONGEST_REPLICA_LAG, ..Setup::default().limits };
+    for replies_lost in [0, 1000] {
+        play(Setup { limits: limits.clone(), ..Setup::default() }, TermsChange::default(), async |scene| {
+            let (rig, world) = (&scene.rig, &scene.rig.world);
+            rig.deposit(scene.tab, usdc("1")).await.unwrap();
+            scene.pass(3).await;
+            world.stall_replicas(Limits::LONGEST_REPLICA_LAG, true);
+            while scene.published("settlement", &[]).await.is_empty() {
+                world.sleep(Duration::from_millis(10)).await;
+            }
+            world.sleep(Duration::from_millis(100)).await;
+            world.set_rate(Fault::ReplyLost, replies_lost);
+            scene.pass(200).await;
+            rig.rest().await.unwrap();
+            assert_eq!(scene.published("repair", &[]).await.len(), 0);
+            assert_eq!(rig.teller.balance(scene.tab).await.unwrap(), usdc("1"));
+        });
+    }
+}
+
+#[test]
+fn holds_that_lapsed_keep_no_payout_waiting() {
+    play(Setup { float: Usdc::ZERO, ..Setup::default() }, TermsChange::default(), async |scene| {
+        let rig = &scene.rig;
+        join_all((0..5).map(|_| scene.spend(Conduct::NeverSettles))).await;
+        rig.world.stall_replicas(Duration::from_secs(10), true);
+        rig.deposit(scene.tab, usdc("0.1")).await.unwrap();
+        rig.rest().await.unwrap();
+        assert_eq!(rig.teller.balance(scene.tab).await.unwrap(), usdc("0.1"));
+    });
+}
+
+#[test]
+fn what_a_lower_keep_leaves_over_is_paid_out_with_no_other_activity() {
+    play(Setup::default(), TermsChange { keep: Some(usdc("50")), ..TermsChange::default() }, async |scene| {
+        let (rig, tab) = (&scene.rig, scene.tab);
+        rig.deposit(tab, usdc("10")).await.unwrap();
+        scene.next_window(5).await;
+        let terms = TermsChange { keep: Some(Usdc::ZERO), ..TermsChange::default() };
+        rig.call(async move |gateway| gateway.set_terms(tab, terms).await).await.unwrap().unwrap();
+        scene.next_window(5).await;
+        assert_eq!(rig.teller.balance(tab).await.unwrap(), usdc("10"));
+    });
+}

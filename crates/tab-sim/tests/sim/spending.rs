@@ -12,7 +12,7 @@ fn a_seller_that_never_settles_costs_nothing_in_the_end() {
         let order = scene.order(Conduct::NeverSettles);
         assert_eq!(scene.rig.spend(order).await, Told::Fault(Code::OutcomeUnknown));
         assert_eq!(scene.state().await.available, usdc("0.20"));
-        scene.pass(20).await;
+        scene.pass(25).await;
         assert_eq!(scene.state().await.available, usdc("0.25"));
         assert_eq!(scene.rig.spend(order).await, Told::Fault(Code::NotPaid));
         assert_eq!(scene.rig.record().await.unwrap().outflows.len(), 0);
@@ -23,9 +23,9 @@ fn a_seller_that_never_settles_costs_nothing_in_the_end() {
 fn a_debit_on_a_sellers_false_word_is_reversed() {
     play(Setup::default(), TermsChange::default(), async |scene| {
         assert!(is_paid(&scene.spend(Conduct::Pretends).await));
-        scene.pass(20).await;
-        assert_eq!(scene.state().await.balance, usdc("-0.05"));
-        scene.pass(10).await;
+        scene.pass(38).await;
+        assert_eq!(scene.state().await.balance, usdc("-0.05"), "its expiry has passed, but not the replicas' lag too");
+        scene.pass(7).await;
         assert_eq!(scene.published("repair", &["why", "amt"]).await, ["missing_transfer 0.050000"]);
         assert_eq!(scene.state().await.balance, Usdc::ZERO);
     });

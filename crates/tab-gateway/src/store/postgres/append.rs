@@ -4,15 +4,15 @@ use serde_json::{Map, Value, json};
 use tab_core::Usdc;
 use tab_postgres::Pool;
 
-use crate::store::sql::{Columns, int, tab_key, time};
+use crate::store::sql::{Columns, KeyColumns, int, tab_key, time};
 use crate::store::{Alert, Append, Appended, Payment, StoreError, Stored, StoredMessage, Writes};
 
 const CALL: &str = "SELECT outcome, elsewhere FROM append(
-    ROW($1::bigint, $2::bigint, $3::bigint, $4::bigint, $5::bigint, $6::text), $7, $8, $9, $10::text::jsonb, $11)";
+    ROW($1::bigint, $2::bigint, $3::bigint, $4::bigint, $5::bigint, $6::text), $7, $8, $9, $10::text::jsonb, $11, $12)";
 
 pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
-    let (tab, attempts) = (tab_key(tab), writes.attempts.values().flatten());
-    let bodies: Vec<&[u8]> = attempts.map(|attempt| attempt.reply.as_ref().map_or(&[][..], |r| &r.body)).collect();
+    let keys = writes.attempts.values().flatten().map(KeyColumns::of).collect::<Stored<Vec<_>>>()?;
+    let (tab, bodies): (_, Vec<&[u8]>) = (tab_key(tab), keys.iter().map(|key| key.body).collect());
     let values: super::Values = &[
         &tab,
         &int(row.version),
@@ -23,8 +23,9 @@ pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }
         &fence.map(|instance| instance.0),
         &gate.is_some(),
         &gate.and_then(|gate| gate.most_elsewhere).map(Usdc::micro),
-        &lists(tab, &writes)?,
+        &lists(tab, &writes, &keys)?,
         &bodies,
+        &writes.flows_from.map(int),
     ];
     let answer =
         pool.query(CALL, values).await?.pop().ok_or_else(|| StoreError("append gave no outcome".to_owned()))?;
@@ -39,11 +40,12 @@ pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }
 }
 
 /// A column of JSON goes as a string, so that its bytes are kept.
-fn lists(tab: i64, writes: &Writes) -> Stored<String> {
-    let Writes { messages, new_payments, payments, attempts, flows, weights, examined, alerts } = writes;
+fn lists(tab: i64, writes: &Writes, keys: &[KeyColumns]) -> Stored<String> {
+    let Writes { messages, new_payments, payments, attempts, flows, weights, examined, alerts, .. } = writes;
     let payment = |payment: &Payment| {
-        let (key, check_at) = (payment.key().to_string(), payment.check_at().map(time));
-        Ok(json!({"key": key, "check_at": check_at, "json": serde_json::to_string(payment)?}))
+        let (key, check_at, expires) =
+            (payment.key().to_string(), payment.check_at().map(time), payment.expires().map(time));
+        Ok(json!({"key": key, "check_at": check_at, "expires": expires, "json": serde_json::to_string(payment)?}))
     };
     let messages = messages.iter().map(|StoredMessage { message, json, seq, at }| {
         json!({
@@ -52,8 +54,12 @@ fn lists(tab: i64, writes: &Writes) -> Stored<String> {
         })
     });
     let forgotten = attempts.iter().filter(|(_, attempt)| attempt.is_none()).map(|(key, _)| json!(key.0));
-    let attempts = attempts.iter().filter_map(|(key, attempt)| Some((key, attempt.as_ref()?))).map(|(key, attempt)| {
-        Ok(json!({"tab": tab, "key": key.0, "expires": time(attempt.expires()), "json": serde_json::to_string(attempt)?}))
+    let attempts = attempts.iter().filter_map(|(key, attempt)| Some((key, attempt.as_ref()?))).zip(keys);
+    let attempts = attempts.map(|((key, attempt), KeyColumns { json, headers, size, .. })| {
+        json!({
+            "tab": tab, "key": key.0, "expires": time(attempt.expires()), "json": json,
+            "headers": headers, "paid": attempt.payment.is_some(), "size": size,
+        })
     });
     let flows = flows.iter().map(|((window, cp), flow)| {
         json!({
@@ -74,7 +80,7 @@ fn lists(tab: i64, writes: &Writes) -> Stored<String> {
         ("payments", payments.values().map(payment).collect::<Stored<_>>()?),
         ("messages", messages.collect()),
         ("forgotten", forgotten.collect()),
-        ("attempts", attempts.collect::<Stored<_>>()?),
+        ("attempts", attempts.collect()),
         ("flows", flows.collect()),
         ("weights", weights.collect()),
         ("examined", examined.collect::<Stored<_>>()?),

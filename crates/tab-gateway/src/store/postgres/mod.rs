@@ -10,9 +10,9 @@ use tab_core::{AccountId, Timestamp};
 use tab_ledger::Topic;
 use tab_postgres::{Error, Pool, Row, Server, ToSql};
 
-use super::sql::{self, ALERT, Columns, MESSAGE, PURGE, TAB_ROW, int, tab_key, time};
+use super::sql::{self, ALERT, Columns, EVICTED, MESSAGE, PURGE, TAB_ROW, int, tab_key, time};
 use super::{
-    Alert, Append, Appended, Attempt, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store,
+    Alert, Append, Appended, Attempt, Goods, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store,
     StoreError, Stored, StoredMessage, TabRow, Totals,
 };
 
@@ -20,7 +20,7 @@ use super::{
 
 const SCHEMA: &str = "tab_gateway";
 /// The schema's format version is how many of these it has had. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("001.sql"), include_str!("002.sql")];
 
 type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
 
@@ -199,12 +199,34 @@ impl Store for PostgresStore {
     }
 
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>> {
-        let sql = "SELECT json, body, wanted FROM unnest($2::text[]) AS wanted, LATERAL (
+        let sql = "SELECT json, length(body)::bigint, wanted FROM unnest($2::text[]) AS wanted, LATERAL (
                        SELECT json, body, expires FROM attempts WHERE tab = $1 AND key = wanted LIMIT 1) AS found
                    WHERE expires > $3";
         let keys: Vec<_> = keys.into_iter().map(|key| key.0).collect();
         let read = |row: &Row| Ok((KeyHash(row.text(2)?), row.attempt()?));
         Ok(all(&self.main, sql, &[&tab_key(tab), &keys, &time(now)], read).await?.into_iter().collect())
+    }
+
+    async fn goods(&self, tab: AccountId, key: &KeyHash) -> Stored<Option<Goods>> {
+        let sql = "SELECT headers, body FROM attempts WHERE tab = $1 AND key = $2 AND size > 0";
+        one(&self.scans, sql, &[&tab_key(tab), &key.0], Row::goods).await
+    }
+
+    async fn reply_bytes(&self) -> Stored<Vec<(AccountId, u64)>> {
+        let sql = "SELECT tab, sum(size)::bigint FROM attempts WHERE size > 0 GROUP BY tab ORDER BY tab";
+        all(&self.scans, sql, &[], Row::tab_sum).await
+    }
+
+    async fn evict(&self, tab: AccountId, bytes: u64) -> Stored<u64> {
+        let those = "tab = $1 AND key = ANY (ARRAY(SELECT key FROM evicted))";
+        let sql = format!(
+            "WITH evicted AS ({EVICTED}),
+                 free AS (DELETE FROM attempts WHERE {those} AND NOT paid),
+                 paid AS (UPDATE attempts SET headers = '{{}}', body = '', size = 0 WHERE {those} AND paid)
+             SELECT sum(size)::bigint FROM evicted"
+        );
+        let values: Values = &[&tab_key(tab), &int(bytes), &i64::from(PURGE)];
+        Ok(one(&self.scans, &sql, values, |row| row.number(0)).await?.unwrap_or_default())
     }
 
     async fn raise(&self, Alert { id, json, tries, due, expires }: Alert) -> Stored<bool> {
@@ -224,17 +246,23 @@ impl Store for PostgresStore {
 
     async fn purge(&self, now: Timestamp) -> Stored<bool> {
         // A key that is being used again is locked, or has a later expiry, and stays.
-        let sql = "
-            WITH leases AS (DELETE FROM leases WHERE until <= $1), alerts AS (DELETE FROM alerts WHERE expires <= $1)
-            DELETE FROM attempts WHERE ctid = ANY (ARRAY(
-                SELECT ctid FROM attempts WHERE expires <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED))
-            RETURNING tab";
-        Ok(self.main.query(sql, &[&time(now), &i64::from(PURGE)]).await?.len() == PURGE as usize)
+        let some = |table: &str| {
+            let expired = format!("SELECT ctid FROM {table} WHERE expires <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED");
+            format!("DELETE FROM {table} WHERE ctid = ANY (ARRAY({expired})) RETURNING 1")
+        };
+        let sql = format!(
+            "WITH leases AS (DELETE FROM leases WHERE until <= $1), alerts AS (DELETE FROM alerts WHERE expires <= $1),
+                 keys AS ({}), finished AS ({})
+             SELECT WHERE $2 IN ((SELECT count(*) FROM keys), (SELECT count(*) FROM finished))",
+            some("attempts"),
+            some("payments"),
+        );
+        run(&self.main, &sql, &[&time(now), &i64::from(PURGE)]).await
     }
 
     async fn lease(&self, name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> Stored<bool> {
-        let sql = "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET holder = $2, until = $3
-                   WHERE leases.holder = $2 OR leases.until <= $4 RETURNING name";
+        let sql = "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET instance = $2, until = $3
+                   WHERE leases.instance = $2 OR leases.until <= $4 RETURNING name";
         run(&self.leases, sql, &[&name, &holder.0, &time(until), &time(now)]).await
     }
 

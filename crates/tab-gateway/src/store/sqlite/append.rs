@@ -3,14 +3,14 @@
 use rusqlite::Connection;
 
 use super::columns::{one, run};
-use crate::store::sql::{Columns, int, tab_key, time};
+use crate::store::sql::{Columns, KeyColumns, int, tab_key, time};
 use crate::store::{Alert, Append, Appended, JOBS_LEASE, PAUSED, Stored, StoredMessage};
 
 /// The caller rolls back unless this returns `Done`.
 pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
     let tab = tab_key(tab);
     if let Some(instance) = fence {
-        let sql = "SELECT 1 FROM leases WHERE name = ?1 AND holder = ?2";
+        let sql = "SELECT 1 FROM leases WHERE name = ?1 AND instance = ?2";
         if one(db, sql, (JOBS_LEASE, instance.0), |_| Ok(()))?.is_none() {
             return Ok(Appended::LeaseLost);
         }
@@ -18,7 +18,7 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
     let sql = if row.version == 1 {
         "INSERT OR IGNORE INTO tabs VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
     } else {
-        "UPDATE tabs SET version = ?2, wake_at = ?3, exposure = ?4, ceiling = ?5, snapshot = ?6
+        "UPDATE tabs SET version = ?2, wake_at = ?3, exposure = ?4, ceiling = ?5, state = ?6
          WHERE tab = ?1 AND version = ?2 - 1"
     };
     let columns =
@@ -40,11 +40,12 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
     }
 
     for (sql, payments) in [
-        ("INSERT OR IGNORE INTO payments VALUES (?1, ?2, ?3)", writes.new_payments),
-        ("UPDATE payments SET check_at = ?2, json = ?3 WHERE key = ?1", writes.payments),
+        ("INSERT OR IGNORE INTO payments VALUES (?1, ?2, ?3, ?4)", writes.new_payments),
+        ("UPDATE payments SET check_at = ?2, json = ?3, expires = ?4 WHERE key = ?1", writes.payments),
     ] {
         for (key, payment) in payments {
-            if run(db, sql, (key.to_string(), payment.check_at().map(time), serde_json::to_string(&payment)?))? == 0 {
+            let (check_at, expires) = (payment.check_at().map(time), payment.expires().map(time));
+            if run(db, sql, (key.to_string(), check_at, serde_json::to_string(&payment)?, expires))? == 0 {
                 return Ok(Appended::Conflict);
             }
         }
@@ -59,9 +60,9 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
             run(db, "DELETE FROM attempts WHERE tab = ?1 AND key = ?2", (tab, key.0))?;
             continue;
         };
-        let body = attempt.reply.as_ref().map_or(&[][..], |reply| &reply.body);
-        let columns = (tab, key.0, time(attempt.expires()), serde_json::to_string(&attempt)?, body);
-        run(db, "INSERT OR REPLACE INTO attempts VALUES (?1, ?2, ?3, ?4, ?5)", columns)?;
+        let KeyColumns { json, headers, body, size } = KeyColumns::of(&attempt)?;
+        let columns = (tab, key.0, time(attempt.expires()), json, body, headers, attempt.payment.is_some(), size);
+        run(db, "INSERT OR REPLACE INTO attempts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", columns)?;
     }
     for ((window, cp), flow) in writes.flows {
         let sql = "INSERT INTO flows VALUES (?1, ?2, ?3, ?4, ?5, ?6)
@@ -71,6 +72,9 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
             sql,
             (tab, int(window), cp.to_string(), flow.attested.micro(), flow.unattested.micro(), flow.paid.micro()),
         )?;
+    }
+    if let Some(first) = writes.flows_from {
+        run(db, "DELETE FROM flows WHERE tab = ?1 AND w < ?2", (tab, int(first)))?;
     }
     for ((cp, attested), i) in writes.weights {
         run(db, "INSERT OR REPLACE INTO weights VALUES (?1, ?2, ?3, ?4)", (tab, cp.to_string(), attested, int(i)))?;

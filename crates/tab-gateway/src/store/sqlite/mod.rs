@@ -17,9 +17,9 @@ use tab_ledger::Topic;
 
 use self::columns::{all, one, run, sliced};
 use self::runner::Runner;
-use super::sql::{self, ALERT, Columns, MESSAGE, PURGE, TAB_ROW, int, tab_key, time};
+use super::sql::{self, ALERT, Columns, EVICTED, MESSAGE, PURGE, TAB_ROW, int, tab_key, time};
 use super::{
-    Alert, Append, Appended, Attempt, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store,
+    Alert, Append, Appended, Attempt, Goods, InstanceId, KeyHash, Payment, PaymentKey, Sighting, Slice, Span, Store,
     StoreError, Stored, StoredMessage, TabRow, Totals,
 };
 
@@ -160,11 +160,38 @@ impl Store for SqliteStore {
     }
 
     async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>> {
-        let sql = "SELECT json, body FROM attempts WHERE tab = ?1 AND key = ?2 AND expires > ?3";
+        let sql = "SELECT json, length(body) FROM attempts WHERE tab = ?1 AND key = ?2 AND expires > ?3";
         let find = move |db: &Connection, key: KeyHash| {
             one(db, sql, (tab_key(tab), &key.0, time(now)), |row| Ok((key.clone(), row.attempt()?)))
         };
         self.0.read(move |db| keys.into_iter().filter_map(|key| find(db, key).transpose()).collect()).await
+    }
+
+    async fn goods(&self, tab: AccountId, key: &KeyHash) -> Stored<Option<Goods>> {
+        let sql = "SELECT headers, body FROM attempts WHERE tab = ?1 AND key = ?2 AND size > 0";
+        let columns = (tab_key(tab), key.0.clone());
+        self.0.scan(move |db| one(db, sql, columns, |row| row.goods())).await
+    }
+
+    async fn reply_bytes(&self) -> Stored<Vec<(AccountId, u64)>> {
+        let sql = "SELECT tab, sum(size) FROM attempts INDEXED BY attempts_eviction WHERE size > 0 GROUP BY tab";
+        self.0.scan(move |db| all(db, sql, [], |row| row.tab_sum())).await
+    }
+
+    async fn evict(&self, tab: AccountId, bytes: u64) -> Stored<u64> {
+        let (tab, sql) = (tab_key(tab), EVICTED.replace('$', "?"));
+        let evict = move |db: &Connection, (key, size): (String, u64)| {
+            run(db, "DELETE FROM attempts WHERE tab = ?1 AND key = ?2 AND NOT paid", (tab, &key))?;
+            run(
+                db,
+                "UPDATE attempts SET headers = '{}', body = x'', size = 0 WHERE tab = ?1 AND key = ?2",
+                (tab, key),
+            )?;
+            Ok(size)
+        };
+        let oldest =
+            move |db: &Connection| all(db, &sql, (tab, int(bytes), PURGE), |row| Ok((row.text(0)?, row.number(1)?)));
+        self.0.write(move |db| oldest(db)?.into_iter().map(|reply| evict(db, reply)).sum()).await
     }
 
     async fn raise(&self, alert: Alert) -> Stored<bool> {
@@ -185,15 +212,18 @@ impl Store for SqliteStore {
         let purge = move |db: &Connection| {
             run(db, "DELETE FROM leases WHERE until <= ?1", [time(now)])?;
             run(db, "DELETE FROM alerts WHERE expires <= ?1", [time(now)])?;
-            let sql = "DELETE FROM attempts WHERE rowid IN (SELECT rowid FROM attempts WHERE expires <= ?1 LIMIT ?2)";
-            Ok(run(db, sql, (time(now), PURGE))? == PURGE as usize)
+            let some = |table: &str| {
+                let expired = format!("SELECT rowid FROM {table} WHERE expires <= ?1 LIMIT ?2");
+                run(db, &format!("DELETE FROM {table} WHERE rowid IN ({expired})"), (time(now), PURGE))
+            };
+            Ok(some("attempts")?.max(some("payments")?) == PURGE as usize)
         };
         self.0.write(purge).await
     }
 
     async fn lease(&self, name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> Stored<bool> {
         let sql = "INSERT INTO leases VALUES (?1, ?2, ?3)
-                   ON CONFLICT DO UPDATE SET holder = ?2, until = ?3 WHERE holder = ?2 OR until <= ?4";
+                   ON CONFLICT DO UPDATE SET instance = ?2, until = ?3 WHERE instance = ?2 OR until <= ?4";
         let columns = (name.to_owned(), holder.0.clone(), time(until), time(now));
         self.0.write(move |db| Ok(run(db, sql, columns)? == 1)).await
     }
@@ -219,6 +249,10 @@ impl Store for SqliteStore {
     async fn set_setting(&self, name: &str, value: &str) -> Stored<()> {
         let columns = [name.to_owned(), value.to_owned()];
         self.0.write(move |db| run(db, "INSERT OR REPLACE INTO settings VALUES (?1, ?2)", columns).map(drop)).await
+    }
+
+    async fn close(&self) {
+        self.0.close().await;
     }
 }
 

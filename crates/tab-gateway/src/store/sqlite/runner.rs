@@ -19,20 +19,48 @@ type Work = Box<dyn FnOnce(Stored<&Connection>) -> (bool, Answer) + Send>;
 
 pub(super) enum Runner {
     Inline(Mutex<Connection>),
-    Threads { writer: Sender<Work>, reader: Sender<Work>, scanner: Sender<Work> },
+    Threads { writer: Thread, reader: Thread, scanner: Thread },
+}
+
+/// The queue of a thread that has a connection, until that is closed.
+pub(super) struct Thread(Mutex<Option<(Sender<Work>, oneshot::Receiver<()>)>>);
+
+impl Thread {
+    fn start(name: &str, db: Connection, serve: fn(Connection, Receiver<Work>)) -> std::io::Result<Self> {
+        let ((sender, queue), (running, ended)) = (channel(), oneshot::channel());
+        std::thread::Builder::new().name(name.to_owned()).spawn(move || {
+            serve(db, queue);
+            drop(running);
+        })?;
+        Ok(Self(Mutex::new(Some((sender, ended)))))
+    }
+
+    fn send(&self, work: Work) {
+        lock(&self.0).as_ref().map(|(queue, _)| queue.send(work));
+    }
+
+    async fn close(&self) {
+        let Some((_, ended)) = lock(&self.0).take() else { return };
+        drop(ended.await);
+    }
 }
 
 impl Runner {
     pub(super) fn threads(writer: Connection, reader: Connection, scanner: Connection) -> std::io::Result<Self> {
-        let start = |name: &str, db, serve: fn(Connection, Receiver<Work>)| {
-            let (sender, queue) = channel();
-            std::thread::Builder::new().name(name.to_owned()).spawn(move || serve(db, queue)).map(|_| sender)
-        };
         Ok(Self::Threads {
-            writer: start("store-write", writer, write_all)?,
-            reader: start("store-read", reader, read_all)?,
-            scanner: start("store-scan", scanner, scan_all)?,
+            writer: Thread::start("store-write", writer, write_all)?,
+            reader: Thread::start("store-read", reader, read_all)?,
+            scanner: Thread::start("store-scan", scanner, scan_all)?,
         })
+    }
+
+    /// The last connection to close folds the log into the file and deletes it, so they close one at a time.
+    pub(super) async fn close(&self) {
+        if let Self::Threads { writer, reader, scanner } = self {
+            for thread in [scanner, reader, writer] {
+                thread.close().await;
+            }
+        }
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -41,7 +69,7 @@ impl Runner {
     ) -> Stored<T> {
         match self {
             Self::Inline(db) => work(&lock(db)),
-            Self::Threads { reader, .. } => call(|work| drop(reader.send(work)), work, |_| true).await,
+            Self::Threads { reader, .. } => call(|work| reader.send(work), work, |_| true).await,
         }
     }
 
@@ -52,7 +80,7 @@ impl Runner {
     ) -> Stored<T> {
         match self {
             Self::Inline(db) => work(&lock(db)),
-            Self::Threads { scanner, .. } => call(|work| drop(scanner.send(work)), work, |_| true).await,
+            Self::Threads { scanner, .. } => call(|work| scanner.send(work), work, |_| true).await,
         }
     }
 
@@ -64,7 +92,7 @@ impl Runner {
     ) -> Stored<T> {
         match self {
             Self::Inline(db) => call(|work| commit(&mut lock(db), vec![work]), work, keep).await,
-            Self::Threads { writer, .. } => call(|work| drop(writer.send(work)), work, keep).await,
+            Self::Threads { writer, .. } => call(|work| writer.send(work), work, keep).await,
         }
     }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::store::{StoreError, Stored};
 
 /// The database's format version is how many of these it has had. A released one never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("001.sql"), include_str!("002.sql")];
 /// "TabG", which marks the file as a gateway's.
 const APPLICATION_ID: i32 = 0x5461_6247;
 
@@ -20,6 +20,8 @@ pub(super) fn connect(path: &Path) -> Stored<Connection> {
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
     // Savepoints stay off the disk, and a page that many commits change is copied out of the log less often.
     db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -8192;")?;
+    // A burst of large replies leaves no log of its size behind.
+    db.pragma_update(None, "journal_size_limit", 64 << 20)?;
     Ok(db)
 }
 

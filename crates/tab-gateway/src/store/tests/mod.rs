@@ -50,6 +50,8 @@ suite! {
     reads::a_message_keeps_its_first_sighting,
     reads::due_payments_are_paged_without_a_gap,
     reads::a_key_keeps_its_reply_byte_for_byte_until_it_expires,
+    reads::free_replies_are_evicted_before_paid_ones_and_the_oldest_first,
+    reads::finished_payments_and_unscored_flows_are_pruned,
     reads::a_span_sums_its_windows_for_those_who_paid,
     reads::an_alert_is_raised_once_and_due_until_it_is_delivered,
     reads::the_first_to_ask_decides_a_setting,
@@ -101,7 +103,7 @@ fn payment(tab: AccountId, payer: u64, start: u64) -> (PaymentKey, Payment) {
     let (start, network) = (at(start), Network::HederaTestnet);
     let id = TransactionId { payer: AccountId::new(payer), valid_start: start }.into();
     let ticket = Ticket { network, id, payee: tab.into(), amount: micro(1), start, deadline: start };
-    let payment = Payment { tab, ticket, purpose: Purpose::Payout, state: PaymentState::Booked, receipt: Some(1) };
+    let payment = Payment::new(tab, ticket, Purpose::Payout, PaymentState::Booked);
     (payment.key(), payment)
 }
 

@@ -85,19 +85,67 @@ pub async fn due_payments_are_paged_without_a_gap([store, _]: Stores) {
     assert_eq!(store.totals().await.unwrap().unresolved, 5);
 }
 
+fn attempt(started: u64, body: Option<Vec<u8>>) -> Attempt {
+    let reply = body.map(|body| SellerReply {
+        status: 200,
+        content_type: None,
+        truncated: false,
+        settled: false,
+        reason: None,
+        goods: Goods::Here { headers: [("x-api-key".into(), "é\"".into())].into(), body: body.into() },
+    });
+    let (fingerprint, started) = (RequestHash::default(), at(started));
+    Attempt { fingerprint, started, taken: started, answered: None, payment: None, owner: None, reply }
+}
+
+fn set(version: u64, attempts: Vec<(KeyHash, Option<Attempt>)>) -> Append {
+    writing(version, Writes { attempts: attempts.into_iter().collect(), ..Writes::default() })
+}
+
+pub async fn free_replies_are_evicted_before_paid_ones_and_the_oldest_first([store, _]: Stores) {
+    let keys = ["paid 1", "paid 2", "free 3", "free 4"].map(|key| KeyHash(key.into()));
+    let attempts = (1..).zip(&keys).map(|(started, key)| {
+        let payment = (started < 3).then(|| payment(TAB, 1, started).1.ticket.id);
+        (key.clone(), Some(Attempt { payment, ..attempt(started, Some(vec![0; 10_000])) }))
+    });
+    done(&store, set(1, attempts.collect())).await;
+    let left = async || {
+        let goods = try_join_all(keys.iter().map(|key| store.goods(TAB, key))).await.unwrap();
+        let known = store.attempts(TAB, keys.to_vec(), at(0)).await.unwrap().len();
+        (known, goods.iter().map(Option::is_some).collect::<Vec<_>>())
+    };
+    let before = store.reply_bytes().await.unwrap()[0].1;
+    assert!((40_000..44_000).contains(&before), "{before}");
+    let freed = store.evict(TAB, 1).await.unwrap();
+    assert_eq!(store.reply_bytes().await.unwrap(), [(TAB, before - freed)]);
+    assert_eq!(left().await, (3, vec![true, true, false, true]));
+    store.evict(TAB, 15_000).await.unwrap();
+    assert_eq!(left().await, (2, vec![false, true, false, false]));
+    assert_eq!(store.evict(AccountId::new(1), 1).await.unwrap(), 0);
+}
+
+pub async fn finished_payments_and_unscored_flows_are_pruned([store, _]: Stores) {
+    let in_state = |payer, state| Payment { state, ..payment(TAB, payer, 1).1 };
+    let spend = Purpose::Spend { hold: Default::default(), req: Default::default() };
+    let lapsed = Payment { purpose: spend, ..in_state(3, PaymentState::Lapsed) };
+    let payments = [in_state(1, PaymentState::Booked), in_state(2, PaymentState::Booked), lapsed];
+    let keys = payments.each_ref().map(Payment::key);
+    let flow = Flow { attested: micro(1), ..Flow::default() };
+    let flows = (1..4).map(|window| ((window, account(1)), flow)).collect();
+    let new_payments = keys.into_iter().zip(payments).collect();
+    done(&store, writing(1, Writes { new_payments, flows, ..Writes::default() })).await;
+    let confirmed = in_state(1, PaymentState::Confirmed);
+    let (expires, payments) = (confirmed.expires().unwrap(), [(keys[0], confirmed)].into());
+    done(&store, writing(2, Writes { payments, flows_from: Some(2), ..Writes::default() })).await;
+
+    assert_eq!(store.span(TAB, 0..9).await.unwrap().first_window, Some(2));
+    for (now, left) in [(at(expires.secs() - 1), &keys[..]), (at(u32::MAX.into()), &keys[1..])] {
+        store.purge(now).await.unwrap();
+        assert!(store.payments(keys.to_vec()).await.unwrap().keys().eq(left));
+    }
+}
+
 pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: Stores) {
-    let attempt = |started, body: Option<Vec<u8>>| Attempt {
-        fingerprint: RequestHash::default(),
-        started: at(started),
-        taken: at(started),
-        answered: None,
-        payment: None,
-        owner: None,
-        reply: body.map(|body| SellerReply { status: 200, content_type: None, truncated: false, body: body.into() }),
-    };
-    let set = |version, attempts: Vec<_>| {
-        writing(version, Writes { attempts: attempts.into_iter().collect(), ..Writes::default() })
-    };
     let keys = ["a", "b", "c", "d"].map(|key| KeyHash(key.into()));
     done(&store, set(1, keys.iter().map(|key| (key.clone(), Some(attempt(0, None)))).collect())).await;
     let bytes = (0..=255).cycle().take(1 << 20).collect();
@@ -105,7 +153,12 @@ pub async fn a_key_keeps_its_reply_byte_for_byte_until_it_expires([store, _]: St
     let changed: Vec<_> = keys.iter().cloned().zip(changed).collect();
     done(&store, set(2, changed.clone())).await;
     let kept: BTreeMap<_, _> = changed.into_iter().filter_map(|(key, attempt)| Some((key, attempt?))).collect();
-    assert!(store.attempts(TAB, keys.to_vec(), at(0)).await.unwrap() == kept);
+    let mut found = store.attempts(TAB, keys.to_vec(), at(0)).await.unwrap();
+    assert_eq!(found[&keys[1]].reply.as_ref().unwrap().goods, Goods::Stored(1 << 20));
+    for (key, reply) in found.iter_mut().filter_map(|(key, attempt)| Some((key, attempt.reply.as_mut()?))) {
+        reply.goods = store.goods(TAB, key).await.unwrap().unwrap();
+    }
+    assert!(found == kept);
     assert!(store.attempts(AccountId::new(1), keys.to_vec(), at(0)).await.unwrap().is_empty());
 
     let day = attempt(0, None).expires();

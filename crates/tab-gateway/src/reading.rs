@@ -1,0 +1,62 @@
+//! Reading a seller's or an agent's reply, within the limits of size, time and memory.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::{Either, select};
+use tab_core::AccountId;
+use tab_core::host::{BoxFuture, Clock};
+use tab_x402::{Cut, Opened, Request, Response, Transport, TransportError};
+
+use crate::room::Room;
+
+/// A transport whose replies take up one tab's room.
+pub(crate) struct Reading<'a> {
+    pub(crate) transport: &'a dyn Transport,
+    pub(crate) clock: &'a dyn Clock,
+    pub(crate) room: &'a Arc<Room>,
+    pub(crate) tab: AccountId,
+    /// A longer body is cut.
+    pub(crate) most: usize,
+    /// For the whole reply. It starts again after a wait for room, which is not the sender's fault.
+    pub(crate) patience: Duration,
+}
+
+impl Reading<'_> {
+    async fn read(&self, request: Request) -> Result<Response, TransportError> {
+        let mut timer = self.clock.sleep(self.patience);
+        let Either::Left((opened, _)) = select(self.transport.open(request), &mut timer).await else {
+            return Err(TransportError::NoReply(format!("no answer in {:?}", self.patience)));
+        };
+        let Opened { status, headers, length, body: mut pieces } = opened?;
+        let head: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+        let declared = usize::try_from(length.unwrap_or_default()).unwrap_or(usize::MAX).min(self.most);
+        let (mut share, mut body, mut piece) = (self.room.share(Some(self.tab)), Vec::new(), Bytes::new());
+        let cut = loop {
+            let fits = piece.split_to(piece.len().min(self.most - body.len()));
+            let size = declared.max(body.len() + fits.len());
+            if share.wait_for(head + size).await {
+                timer = self.clock.sleep(self.patience);
+            }
+            body.reserve(size - body.len());
+            body.extend_from_slice(&fits);
+            if !piece.is_empty() {
+                break Some(Cut::TooLarge);
+            }
+            match select(pieces.next(), &mut timer).await {
+                Either::Left((Some(Ok(next)), _)) => piece = next,
+                Either::Left((end, _)) => break end.and_then(Result::err),
+                Either::Right(_) => break Some(Cut::Interrupted),
+            }
+        };
+        Ok(Response { status, headers, body: share.keep_for(body), cut })
+    }
+}
+
+impl Transport for Reading<'_> {
+    fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
+        Box::pin(self.read(request))
+    }
+}
