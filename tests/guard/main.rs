@@ -8,6 +8,7 @@ mod install;
 mod keeperhub;
 mod mock;
 mod proxy;
+mod release;
 mod shared;
 mod sheet;
 mod webhook;
