@@ -102,3 +102,16 @@ fn status_tells_whether_the_hook_really_runs() {
     assert_eq!(user.answer(&payment(SELLER, 1)), "allow");
     assert!(!user.path(".tab").exists());
 }
+
+#[test]
+fn a_window_in_capital_m_stays_months_and_says_so() {
+    let user = User::with_cap("5");
+    let warned = user.ok(&["init", "--window", "30M"]).err;
+    assert!(warned.contains(r#"--window "30M" is read as 913 days, since M means months"#), "{warned}");
+    assert_eq!(user.status()["windowMs"], 78_900_480_000_u64);
+    for plain in ["30m", "30min", "1month"] {
+        assert_eq!(user.ok(&["init", "--window", plain]).err, "");
+    }
+    let too_long = user.run(&["init", "--window", "1h 200M"]);
+    assert!(too_long.code == Some(1) && too_long.err.contains("M means months"), "{too_long:?}");
+}

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use tab_core::text::months_warning;
 use tab_core::{EvmAddress, TopicId, Usdc};
 use tab_guard::Payee;
 use url::Url;
@@ -100,6 +101,19 @@ Payers, tried in this order:
   TAB_HEDERA_ACCOUNT, TAB_HEDERA_KEY   an account and its key, on TAB_HEDERA_NETWORK (testnet or mainnet)
   ~/.keeperhub/wallet.json             KeeperHub's wallet, for KeeperHub's workflows";
 
+/// A window's length, and a warning if it may not be what was meant.
+#[derive(Clone)]
+pub(crate) struct Window {
+    pub(crate) length: Duration,
+    pub(crate) warning: Option<String>,
+}
+
+impl Window {
+    fn parse(typed: &str) -> Result<Self, humantime::DurationError> {
+        humantime::parse_duration(typed).map(|length| Self { length, warning: months_warning(typed, length) })
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Init {
     /// Who may be paid: EVM addresses, Hedera accounts or base58 addresses
@@ -109,8 +123,8 @@ pub(crate) struct Init {
     #[arg(long, value_name = "USD", value_parser = Usdc::parse_typed, allow_negative_numbers = true)]
     pub(crate) cap: Option<Usdc>,
     /// The length of the rolling window, such as 90m or 7d [default: 24h]
-    #[arg(long, value_parser = humantime::parse_duration)]
-    pub(crate) window: Option<Duration>,
+    #[arg(long, value_parser = Window::parse)]
+    pub(crate) window: Option<Window>,
     /// Share the budget with other machines, at a redis://, rediss:// or postgres:// URL. `file` ends that
     #[arg(long, value_name = "URL")]
     pub(crate) store: Option<String>,

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use tab_client::{Address, Sellers, Usdc};
+use tab_core::text::has_capital_m;
 use tab_gateway::admin::TermsChange;
 
 use crate::commands::uaid::IdentityFlags;
@@ -46,9 +47,7 @@ pub struct Terms {
 }
 
 fn seconds(typed: &str) -> Result<u64> {
-    // A capital M alone is a month to the parser, and may be minutes to the person.
-    let ambiguous = typed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
-    ensure!(!ambiguous, "M may be minutes or months: write min, or a number of days");
+    ensure!(!has_capital_m(typed), "M may be minutes or months: write min, or a number of days");
     let period =
         humantime::parse_duration(&typed.trim().to_lowercase()).ok().filter(|period| period.subsec_nanos() == 0);
     period.map(|period| period.as_secs()).context("write whole seconds or more, with a unit, such as 90s, 24h or 7d")

@@ -15,7 +15,7 @@ use tab_x402::system::System;
 use super::child::output_of;
 use super::policy::add_payees;
 use super::status::{budget_in_words, dollars};
-use crate::args::Init;
+use crate::args::{Init, Window};
 use crate::config::{Config, millis};
 use crate::home::{Home, in_user_home, variable};
 use crate::link::{API_URL, Link, keeperhub_api};
@@ -101,7 +101,12 @@ fn catch_up(home: &Home, config: &Config) -> Result<Usdc> {
 fn apply(config: &mut Config, args: &Init) -> Result<()> {
     add_payees(config, &args.addresses);
     config.cap_usd = args.cap.unwrap_or(config.cap_usd);
-    config.window_ms = args.window.map_or(config.window_ms, millis);
+    if let Some(Window { length, warning }) = &args.window {
+        config.window_ms = millis(*length);
+        if let Some(warning) = warning {
+            warn!("--window {warning}.");
+        }
+    }
     if let Some(agent) = &args.agent {
         agent.trim().clone_into(&mut config.agent);
     }
