@@ -12,6 +12,7 @@ mod release;
 mod shared;
 mod sheet;
 mod webhook;
+mod wire;
 
 use std::fs;
 use std::io::Write;

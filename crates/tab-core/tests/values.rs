@@ -83,6 +83,16 @@ fn foreign_text_cannot_drive_a_terminal() {
 }
 
 #[test]
+fn loopback_is_known_however_it_is_written() {
+    for host in "localhost LOCALHOST. tab.localhost 127.0.0.1 127.9.9.9 [::1] [::ffff:7f00:1] 0.0.0.0 [::]".split(' ') {
+        assert!(tab_core::is_loopback(host), "{host}");
+    }
+    for host in ["localhost.example", "notlocalhost", "127.0.0.1.example", "10.0.0.1", "[::2]", ""] {
+        assert!(!tab_core::is_loopback(host), "{host}");
+    }
+}
+
+#[test]
 fn agent_ids_match_the_vectors() {
     let vectors: serde_json::Value = serde_json::from_str(include_str!("uaid.json")).unwrap();
     for case in vectors["cases"].as_array().unwrap() {

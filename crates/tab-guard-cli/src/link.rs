@@ -68,7 +68,8 @@ impl Link {
         let mut stream = TcpStream::connect_timeout(&self.0, PATIENCE).ok()?;
         stream.set_read_timeout(Some(PATIENCE)).ok()?;
         let (host, name) = (self.0, hex::encode(home.fingerprint()));
-        let head = format!("{request} HTTP/1.0\r\nHost: {host}\r\nX-Tab-Guard: {name}\r\nContent-Length: 0\r\n\r\n");
+        let headers = format!("Host: {host}\r\nUser-Agent: keeperhub-tab\r\nX-Tab-Guard: {name}\r\nContent-Length: 0");
+        let head = format!("{request} HTTP/1.0\r\n{headers}\r\n\r\n");
         stream.write_all(head.as_bytes()).ok()?;
         let reply = std::io::read_to_string(stream.take(8192)).ok()?;
         serde_json::from_str(reply.split_once("\r\n\r\n")?.1).ok().filter(|answer: &Answer| answer.tab == "proxy")

@@ -127,13 +127,17 @@ pub struct GovernedSigner {
     guard: Guard,
     payers: Vec<Arc<dyn Payer>>,
     approver: Option<Box<dyn Approver>>,
-    transport: Arc<dyn Transport>,
+    asking: Arc<dyn Transport>,
+    paying: Arc<dyn Transport>,
 }
 
 impl GovernedSigner {
     /// Pays through `payer`. It needs a Tokio runtime, unless it is given another transport.
+    ///
+    /// A seller has 30 s to name its price, and 300 s to answer once it is paid.
     pub fn new(guard: Guard, payer: Arc<dyn Payer>) -> Result<Self> {
-        Ok(Self { guard, payers: vec![payer], approver: None, transport: web::transport()? })
+        let (asking, paying) = (web::transport()?, web::patient_transport()?);
+        Ok(Self { guard, payers: vec![payer], approver: None, asking, paying })
     }
 
     /// Adds a payer, for offers that the earlier ones cannot pay.
@@ -152,12 +156,12 @@ impl GovernedSigner {
     /// Sends requests through `transport`.
     #[must_use]
     pub fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
-        Self { transport, ..self }
+        Self { asking: Arc::clone(&transport), paying: transport, ..self }
     }
 
     /// Sends a request. On a 402 it rules on the cheapest offer that it can pay, and pays that offer, once.
     pub async fn fetch(&self, request: Request) -> Result<Fetched, FetchError> {
-        let asked = exchange::ask(&*self.transport, request, MOST_REDIRECTS).await;
+        let asked = exchange::ask(&*self.asking, request, MOST_REDIRECTS).await;
         let (request, response) = asked.map_err(|error| FetchError::Unpaid(error.into()))?;
         if response.status != StatusCode::PAYMENT_REQUIRED {
             return Ok(Fetched { response, payment: None });
@@ -174,7 +178,7 @@ impl GovernedSigner {
                 return Err(FetchError::Unpaid(Error::Other(why + &kept.unwrap_or_default())));
             }
         };
-        let paid = exchange::pay(&*self.transport, request, payment).await;
+        let paid = exchange::pay(&*self.paying, request, payment).await;
         Ok(Fetched { response: paid.map_err(|error| FetchError::MaybePaid(error.into()))?, payment: ruling.record })
     }
 

@@ -5,13 +5,14 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
+use http::header::CONTENT_LENGTH;
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::json;
 use tab_core::text::with_causes;
 use url::Url;
 
-use crate::{Error, Result};
+use crate::{Error, Result, web};
 
 /// These describe one connection, not the message.
 const HOP_BY_HOP: [&str; 9] =
@@ -38,11 +39,15 @@ impl Upstream {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(Error::other(format!("the upstream must be an http or https URL, not {}:", url.scheme())));
         }
-        let client = reqwest::Client::builder()
+        let mut client = reqwest::Client::builder()
+            .user_agent(web::USER_AGENT)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .connect_timeout(Duration::from_secs(30))
             .read_timeout(Duration::from_secs(300));
+        if url.host_str().is_some_and(tab_core::is_loopback) {
+            client = client.no_proxy();
+        }
         Ok(Self { url, client: client.build().map_err(Error::other)? })
     }
 
@@ -57,6 +62,10 @@ impl Upstream {
     /// The reply's body is streamed. No reply at all is a 502.
     pub(super) async fn forward(&self, mut request: Parts, body: Bytes) -> Response {
         end_to_end(&mut request.headers);
+        // Firewalls answer 411 to these without it.
+        if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(&request.method) {
+            request.headers.insert(CONTENT_LENGTH, 0.into());
+        }
         let url = self.target(&request);
         match self.client.request(request.method, url).headers(request.headers).body(body).send().await {
             Ok(reply) => {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 pub use event::Event;
 use hmac::{Hmac, KeyInit, Mac};
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_TYPE, USER_AGENT};
 use http::{HeaderValue, Method, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use sha2::Sha256;
@@ -17,7 +17,7 @@ use tab_x402::{Request, Transport};
 use tokio::sync::{OnceCell, mpsc};
 use url::Url;
 
-use crate::{Error, Result, background};
+use crate::{Error, Result, background, web};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_WAITING: usize = 1000;
@@ -54,6 +54,7 @@ impl Webhook {
         let mut request = Request::get(self.url.clone());
         (request.method, request.body) = (Method::POST, body.to_owned().into());
         request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        request.headers.insert(USER_AGENT, HeaderValue::from_static(web::USER_AGENT));
         request.headers.insert("tab-signature", format!("t={time},v1={signature}").parse().map_err(Error::other)?);
 
         let options = HttpOptions { timeout: TIMEOUT, max_body: 0, ..HttpOptions::default() };
