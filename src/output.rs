@@ -88,6 +88,11 @@ fn columns<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> Result<()
     String::from_utf8(aligned.into_inner()?)?.lines().try_for_each(|row| line(row.trim_end()))
 }
 
+/// A seller's reason, quoted and on one line, so that none of it can pass for Tab's own words.
+pub fn sellers_reason(reason: &str) -> String {
+    format!("The seller's reason: {reason:?}")
+}
+
 /// A moment in UTC, to the second.
 pub fn time(moment: Timestamp) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(moment.secs())).to_string()

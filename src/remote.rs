@@ -95,8 +95,9 @@ impl Remote {
 
 /// A fault, with what a person can do about it.
 pub fn with_advice(error: Error) -> anyhow::Error {
-    match error {
-        Error::Unreachable(_) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
+    match (&error, error.seller_reason()) {
+        (Error::Unreachable(_), _) => anyhow::anyhow!("{error}; start one with `tab dev`, or set TAB_GATEWAY_URL"),
+        (_, Some(reason)) => anyhow::anyhow!("{error}\n{}", output::sellers_reason(reason)),
         _ => error.into(),
     }
 }

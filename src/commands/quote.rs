@@ -14,11 +14,14 @@ use crate::remote::Remote;
 pub struct Args {
     #[command(flatten)]
     purchase: Purchase,
+    /// Has no effect. It is taken so that a spend's command line can be quoted as it stands
+    #[arg(long, visible_alias = "key", value_name = "KEY")]
+    idempotency_key: Option<String>,
     #[command(flatten)]
     remote: Remote,
 }
 
-pub async fn run(Args { purchase, remote }: Args) -> Result<ExitCode> {
+pub async fn run(Args { purchase, remote, .. }: Args) -> Result<ExitCode> {
     remote.show(remote.gateway.client()?.quote(&purchase.request()?).await, show)
 }
 
@@ -28,8 +31,11 @@ fn show(quote: &Quote) -> Result<()> {
         ("Seller", output::optional(quote.seller)),
         ("Available", quote.available.short()),
     ])?;
-    match &quote.would_refuse {
-        Some(refused) => show_refusal("A spend would be refused", refused),
-        None => output::line("A spend would pass."),
+    match (&quote.would_refuse, quote.status) {
+        (Some(refused), _) => show_refusal("A spend would be refused", refused),
+        (None, Some(status)) if !quote.affordable => output::line(format_args!(
+            "The seller answered {status} and named no price. Check the URL, and give the -X, -H and -d of the spend."
+        )),
+        (None, _) => output::line("A spend would pass."),
     }
 }

@@ -34,6 +34,7 @@ fn row(entry: &Entry) -> [String; 6] {
         entry.transaction_id.map(|id| id.to_string()),
         entry.why.map(|why| why.to_string()),
         entry.attested.map(|attested| if attested { "attested" } else { "unattested" }.to_owned()),
+        entry.short.map(|short| format!("{} short of the price", short.exact())),
     ];
     [
         entry.i.to_string(),

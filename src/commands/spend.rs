@@ -126,6 +126,12 @@ fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
             paid.transaction_id
         )),
     }?;
+    if let Some(reason) = &reply.seller_reason {
+        output::line(output::sellers_reason(reason))?;
+    }
+    for (name, value) in reply.headers.iter().filter(|(name, _)| !is_routine(name)) {
+        output::line(format!("< {name}: {value}").replace('\n', "\\n"))?;
+    }
     if reply.truncated {
         output::line("Its body was cut short.")?;
     }
@@ -138,6 +144,14 @@ fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
             "Its body is {size} bytes that are not text. To save it, add --idempotency-key {key} --output FILE."
         )),
     }
+}
+
+/// Whether a header is one that servers send as a matter of course. Any other may be what was bought.
+fn is_routine(header: &str) -> bool {
+    let names = "accept-ranges age alt-svc cache-control cf-cache-status cf-ray content-length content-security-policy \
+        content-type date etag expires last-modified nel payment-response pragma referrer-policy report-to server \
+        strict-transport-security vary via x-content-type-options x-frame-options x-payment-response x-powered-by";
+    header.starts_with("access-control-") || names.split(' ').any(|name| name == header)
 }
 
 pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, evidence, .. }: &Refused) -> Result<()> {

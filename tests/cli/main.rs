@@ -9,7 +9,9 @@ mod operator;
 #[expect(dead_code, unused_imports, reason = "the gateway's own tests use the rest")]
 #[path = "../gateway/rig/mod.rs"]
 mod rig;
+mod sellers;
 mod verbs;
+mod wire;
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;

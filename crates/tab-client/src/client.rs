@@ -16,8 +16,10 @@ use crate::{
     SpendRequest, Tab, Tabs,
 };
 
-/// Longer than the slowest spend that a gateway with the default limits answers.
+/// For every call but a spend.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
+/// Firewalls refuse a request that has none.
+const USER_AGENT: &str = concat!("tab-client/", env!("CARGO_PKG_VERSION"));
 
 /// A connection to one gateway. Clones share it. Calls need a Tokio runtime.
 #[derive(Clone)]
@@ -26,6 +28,7 @@ pub struct Client {
     base: String,
     token: Option<String>,
     timeout: Duration,
+    spend_timeout: Duration,
 }
 
 impl fmt::Debug for Client {
@@ -35,7 +38,13 @@ impl fmt::Debug for Client {
 }
 
 impl Client {
+    /// Longer than the slowest spend that a gateway with the default limits answers.
+    #[doc(hidden)]
+    pub const SPEND_TIMEOUT: Duration = Duration::from_secs(420);
+
     /// A client for the gateway at `base_url`. It connects when it is first called, and follows no redirect.
+    ///
+    /// It goes through the proxy that the environment names, unless the gateway is on this machine.
     ///
     /// ```
     /// use tab_client::Client;
@@ -49,13 +58,18 @@ impl Client {
         let base = Url::parse(base_url).ok().filter(is_base).ok_or_else(|| {
             Error::Setup(format!("{base_url:?} is not a gateway's URL: write it like http://127.0.0.1:8402"))
         })?;
-        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).user_agent(USER_AGENT);
+        if base.host_str().is_some_and(tab_core::is_loopback) {
+            // A proxy would see the token, and would dial its own machine.
+            http = http.no_proxy();
+        }
         if base.scheme() == "http" {
             // Reading the system's certificates is most of a short command's time, and fails where there are none.
             http = http.tls_certs_only([]);
         }
         let http = http.build().map_err(|error| Error::Setup(with_causes(&error)))?;
-        Ok(Self { http, base: base.as_str().trim_end_matches('/').to_owned(), token: None, timeout: DEFAULT_TIMEOUT })
+        let base = base.as_str().trim_end_matches('/').to_owned();
+        Ok(Self { http, base, token: None, timeout: DEFAULT_TIMEOUT, spend_timeout: Self::SPEND_TIMEOUT })
     }
 
     /// Sets the tab's bearer token, which `spend` and `quote` need.
@@ -64,10 +78,11 @@ impl Client {
         Self { token: Some(token.as_ref().trim().to_owned()).filter(|token| !token.is_empty()), ..self }
     }
 
-    /// Sets how long a call may take. The default is 3 minutes. A spend goes on after its caller has given up.
+    /// Sets how long a call may take. The default is 7 minutes for a spend, and 3 for the rest.
+    /// A spend goes on after its caller has given up.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { timeout, spend_timeout: timeout, ..self }
     }
 
     /// Makes a request of a seller, and pays if it asks and the tab's rules allow.
@@ -92,7 +107,8 @@ impl Client {
     /// # }
     /// ```
     pub async fn spend(&self, request: &SpendRequest) -> Result<SpendReply, Error> {
-        match self.write(Method::POST, "/v1/spend", request).await? {
+        let patient = Self { timeout: self.spend_timeout, ..self.clone() };
+        match patient.write(Method::POST, "/v1/spend", request).await? {
             SpendReply { paid: None, refused: None, status: None, .. } => {
                 Err(Error::NoReply(format!("{}: its body is not the result of a spend", self.base)))
             }

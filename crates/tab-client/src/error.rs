@@ -52,6 +52,14 @@ impl Error {
         }
     }
 
+    /// Why the seller turned the payment down, if it said. It is the seller's text, so escape it before showing it.
+    pub fn seller_reason(&self) -> Option<&str> {
+        match self {
+            Self::Gateway { body, .. } => body.seller_reason.as_deref(),
+            Self::Setup(_) | Self::Unreachable(_) | Self::NoReply(_) => None,
+        }
+    }
+
     /// Whether a spend that ended this way may have paid. If so, repeat it with the same idempotency key.
     pub fn may_have_paid(&self) -> bool {
         matches!(self, Self::NoReply(_)) || self.code() == Some("OUTCOME_UNKNOWN")
