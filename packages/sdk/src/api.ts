@@ -413,6 +413,8 @@ export interface components {
             holdId?: string | null;
             /** @description With `CHALLENGE_UNEVALUABLE`, why each offer was declined. */
             reasons?: string[];
+            /** @description Why the seller turned the payment down, in its own words. */
+            sellerReason?: string | null;
         };
         /**
          * @description Which term of the formula decides a ceiling.
@@ -484,6 +486,11 @@ export interface components {
             /** @description The tier. */
             tier: components["schemas"]["Tier"];
         };
+        /**
+         * @description When a buyer's payment is settled.
+         * @enum {string}
+         */
+        Charge: "first" | "on-success";
         /** @description A payer's attested or unattested revenue, and what it counts for. */
         Counterparty: {
             /** @description Which of its two rows this is. */
@@ -547,6 +554,7 @@ export interface components {
              * @description Its sequence number on the receipts topic, or null while it is being published.
              */
             seq: number | null;
+            short?: components["schemas"]["Usdc"] | null;
             /** @description The token that amounts are in. */
             token: components["schemas"]["TokenId"];
             transactionId?: components["schemas"]["PaymentId"] | null;
@@ -713,12 +721,17 @@ export interface components {
         PaymentId: string;
         /** @description What a spend would cost, and whether it would pass. */
         Quote: {
-            /** @description Whether no rule would fire now. */
+            /** @description Whether the seller named a price or asked for none, and no rule would fire now. */
             affordable: boolean;
             /** @description What the tab can spend. */
             available: components["schemas"]["Usdc"];
             price: components["schemas"]["Usdc"] | null;
             seller: components["schemas"]["Address"] | null;
+            /**
+             * Format: int32
+             * @description The seller's HTTP status, if it answered with anything but a price.
+             */
+            status?: number | null;
             wouldRefuse?: components["schemas"]["Refused"] | null;
         };
         /**
@@ -743,6 +756,8 @@ export interface components {
         };
         /** @description A path that buyers pay for. */
         Route: {
+            /** @description When the buyer is charged. */
+            charge?: components["schemas"]["Charge"];
             /** @description The leading segments of the paths that it covers, such as `/forecast`. */
             prefix: string;
             /** @description The price of one call. */
@@ -835,8 +850,14 @@ export interface components {
             bodyBase64?: string | null;
             /** @description The seller's `Content-Type`. */
             contentType?: string | null;
+            /** @description The seller's headers, by their names in lower case, less cookies and those that describe one connection. */
+            headers?: {
+                [key: string]: string;
+            };
             paid?: components["schemas"]["Paid"] | null;
             refused?: components["schemas"]["Refused"] | null;
+            /** @description What a seller that was paid, and answered with an error, gave as its reason. It is the seller's text. */
+            sellerReason?: string | null;
             /**
              * Format: int32
              * @description The seller's HTTP status. It is absent if the seller took the money and never answered.

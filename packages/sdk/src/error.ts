@@ -11,6 +11,8 @@ export class TabError extends Error {
   readonly holdId?: string;
   /** With `CHALLENGE_UNEVALUABLE`, why each offer was declined. */
   readonly reasons: string[];
+  /** Why the seller turned the payment down, if it said. It is the seller's text. */
+  readonly sellerReason?: string;
 
   constructor(fault: components["schemas"]["ApiError"], origin: { status?: number; cause?: unknown } = {}) {
     super(fault.error, "cause" in origin ? { cause: origin.cause } : undefined);
@@ -18,6 +20,7 @@ export class TabError extends Error {
     this.status = origin.status;
     this.holdId = fault.holdId ?? undefined;
     this.reasons = fault.reasons ?? [];
+    this.sellerReason = fault.sellerReason ?? undefined;
   }
 }
 

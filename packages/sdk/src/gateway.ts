@@ -1,6 +1,8 @@
 // JSON over HTTP, with every failure as a TabError.
 
+import { directFetch } from "./direct.js";
 import { TabError } from "./error.js";
+import { quoteLong } from "./numbers.js";
 import type { Page, Paging } from "./types.js";
 
 /** How to reach a gateway. */
@@ -11,19 +13,32 @@ export interface TabOptions {
   token?: string | undefined;
   /** Used in place of the global `fetch`. */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
-  /** How long a call may take, retries included. The default is 3 minutes. A spend goes on after it is up. */
+  /**
+   * How long a call may take, retries included. The default is 7 minutes for a spend, and 3 for the rest.
+   * A spend goes on after it is up.
+   */
   timeoutMs?: number | undefined;
+  /** Gives a number in a seller's JSON as a string if it has more digits than JavaScript keeps. The default is to round it. */
+  longNumbersAsStrings?: boolean | undefined;
 }
 
 /** Longer than the slowest spend that a gateway with the default limits answers. */
+const SPEND_TIMEOUT_MS = 420_000;
 const DEFAULT_TIMEOUT_MS = 180_000;
 /** A longer timer fires at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /** Node's codes for a connection that was never made. A browser does not tell one from a connection that broke. */
 const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
+/** When a call is out of time. */
+export interface Deadline {
+  signal: AbortSignal;
+  ms: number;
+}
+
 interface Call {
   init?: RequestInit;
+  deadline?: Deadline | undefined;
   /** A key that marks a reply as a result whatever its status. */
   resultKey?: string;
 }
@@ -32,27 +47,30 @@ export class Gateway {
   readonly #base: string;
   readonly #token: string;
   readonly #fetch: NonNullable<TabOptions["fetch"]>;
-  readonly #timeoutMs: number;
+  readonly #timeoutMs: number | undefined;
+  readonly #quotesLongNumbers: boolean;
 
-  constructor({ baseUrl, token = "", fetch: send, timeoutMs = DEFAULT_TIMEOUT_MS }: TabOptions) {
+  constructor({ baseUrl, token = "", fetch: send, timeoutMs, longNumbersAsStrings }: TabOptions) {
     this.#base = String(baseUrl).trim().replace(/\/$/, "");
     this.#token = token.trim();
     // A browser's `fetch` throws when it is called as another object's method.
-    this.#fetch = (url, init) => (send ?? fetch)(url, init);
-    this.#timeoutMs = Math.ceil(timeoutMs);
+    this.#fetch = (url, init) => (send ?? directFetch(url) ?? fetch)(url, init);
+    this.#timeoutMs = timeoutMs === undefined ? undefined : Math.ceil(timeoutMs);
+    this.#quotesLongNumbers = longNumbersAsStrings === true;
     if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i.test(this.#base)) {
       throw new TypeError("baseUrl is not a gateway's URL: write it like http://127.0.0.1:8402");
     }
     // The error that `fetch` gives for a bad header would quote the token.
     if (!/^[!-~]*$/.test(this.#token)) throw new TypeError("token has a space or a character that no token has");
-    if (!(this.#timeoutMs >= 1 && this.#timeoutMs <= LONGEST_TIMEOUT_MS)) {
+    if (this.#timeoutMs !== undefined && !(this.#timeoutMs >= 1 && this.#timeoutMs <= LONGEST_TIMEOUT_MS)) {
       throw new TypeError(`timeoutMs is from 1 to ${LONGEST_TIMEOUT_MS}, not ${timeoutMs}`);
     }
   }
 
-  /** Fires when a call that starts now is out of time. */
-  deadline(): AbortSignal {
-    return AbortSignal.timeout(this.#timeoutMs);
+  /** The deadline of a call that starts now. */
+  deadline(call: "spend" | "other"): Deadline {
+    const ms = this.#timeoutMs ?? (call === "spend" ? SPEND_TIMEOUT_MS : DEFAULT_TIMEOUT_MS);
+    return { signal: AbortSignal.timeout(ms), ms };
   }
 
   async get<Reply>(path: string, resultKey?: string): Promise<Reply> {
@@ -67,19 +85,21 @@ export class Gateway {
     return Object.assign(body as Rows, after === null ? {} : { next: { ...query, after } });
   }
 
-  async post<Reply>(path: string, json: string, signal = this.deadline()): Promise<Reply> {
+  async post<Reply>(path: string, json: string, deadline?: Deadline): Promise<Reply> {
     const headers = { "content-type": "application/json", ...(this.#token && { authorization: `Bearer ${this.#token}` }) };
-    return (await this.#call(path, { init: { method: "POST", headers, body: json, signal } })).body as Reply;
+    return (await this.#call(path, { init: { method: "POST", headers, body: json }, deadline })).body as Reply;
   }
 
   noReply(why: string, cause?: unknown): TabError {
     return new TabError({ code: "NO_REPLY", error: `no readable reply from the gateway at ${this.#base}: ${why}` }, { cause });
   }
 
-  async #call(path: string, { init, resultKey }: Call): Promise<{ body: object; headers: Headers }> {
-    const { reply, text } = await this.#exchange(path, { redirect: "manual", signal: this.deadline(), ...init });
+  async #call(path: string, call: Call): Promise<{ body: object; headers: Headers }> {
+    const { init, resultKey, deadline = this.deadline("other") } = call;
+    const { reply, text } = await this.#exchange(path, { redirect: "manual", ...init }, deadline);
     const { ok, status, headers } = reply;
-    const body = parseObject(text);
+    // Only the reply to a POST has a seller's JSON in it.
+    const body = parseObject(this.#quotesLongNumbers && init?.method === "POST" ? quoteLong(text) : text);
     if (body && (ok || (resultKey && resultKey in body))) return { body, headers };
     if (typeof body?.code !== "string" || typeof body.error !== "string") {
       throw this.noReply(`status ${status}, with a body that is not the API's`);
@@ -87,12 +107,12 @@ export class Gateway {
     throw new TabError({ ...body, code: body.code, error: body.error }, { status });
   }
 
-  async #exchange(path: string, init: RequestInit): Promise<{ reply: Response; text: string }> {
+  async #exchange(path: string, init: RequestInit, { signal, ms }: Deadline): Promise<{ reply: Response; text: string }> {
     try {
-      const reply = await this.#fetch(this.#base + path, init);
+      const reply = await this.#fetch(this.#base + path, { ...init, signal });
       return { reply, text: await reply.text() };
     } catch (cause) {
-      if (init.signal?.aborted) throw this.noReply(`none came in ${this.#timeoutMs} ms`, cause);
+      if (signal.aborted) throw this.noReply(`none came in ${ms} ms`, cause);
       const reason = (cause as { cause?: { code?: string; message?: string } } | undefined)?.cause;
       if (!NEVER_CONNECTED.includes(reason?.code ?? "")) throw this.noReply(reason?.message ?? String(cause), cause);
       const error = `cannot reach the gateway at ${this.#base}: ${reason?.code}`;

@@ -14,7 +14,7 @@ interface Keyed {
 }
 
 /** What the seller answered. */
-export type Delivery = Pick<Reply, "status" | "contentType" | "body" | "bodyBase64" | "truncated">;
+export type Delivery = Pick<Reply, "status" | "contentType" | "headers" | "sellerReason" | "body" | "bodyBase64" | "truncated">;
 
 /** The seller was paid. Paid and not delivered is still paid: check `status`. */
 export interface SpendPaid extends Keyed, Paid, Delivery {
@@ -32,7 +32,7 @@ export interface SpendRefused extends Keyed, Refused, Pick<Reply, "available"> {
 }
 
 /** There is no result. */
-export interface SpendFailed extends Keyed, Pick<TabError, "code" | "holdId" | "reasons"> {
+export interface SpendFailed extends Keyed, Pick<TabError, "code" | "holdId" | "reasons" | "sellerReason"> {
   outcome: "failed";
   /** What went wrong, as a sentence. */
   error: string;
@@ -48,11 +48,11 @@ const RETRY_DELAYS_MS = [100, 400, 1500];
 
 export async function spend(gateway: Gateway, request: SpendRequest): Promise<SpendResult> {
   const idempotencyKey = request.idempotencyKey ?? newKey();
-  const deadline = gateway.deadline();
+  const deadline = gateway.deadline("spend");
   // Once a reply is lost, a later fault says nothing of what the first request did.
   let mayHavePaid = false;
   let json: string | undefined;
-  for (let retries = 0; ; retries++) {
+  for (let retries = 0; ; ) {
     try {
       json ??= encode({ ...request, idempotencyKey });
       const { paid, refused, available, ...delivery } = await gateway.post<Reply>("/v1/spend", json, deadline);
@@ -62,15 +62,22 @@ export async function spend(gateway: Gateway, request: SpendRequest): Promise<Sp
       throw gateway.noReply("its body is not the result of a spend");
     } catch (error) {
       if (!(error instanceof TabError)) throw error;
-      const { code, message, holdId, reasons } = error;
+      const { code, message, holdId, reasons, sellerReason } = error;
       mayHavePaid = code !== "NOT_PAID" && (mayHavePaid || code === "NO_REPLY" || code === "OUTCOME_UNKNOWN");
-      const delay = code === "NO_REPLY" || code === "GATEWAY_UNREACHABLE" ? RETRY_DELAYS_MS[retries] : undefined;
-      if (delay !== undefined) await pause(delay, deadline);
-      if (delay === undefined || deadline.aborted) {
-        return { outcome: "failed", idempotencyKey, code, error: message, mayHavePaid, holdId, reasons };
+      if (isImpatience(error) && !deadline.signal.aborted) continue;
+      const delay = code === "NO_REPLY" || code === "GATEWAY_UNREACHABLE" ? RETRY_DELAYS_MS[retries++] : undefined;
+      if (delay !== undefined) await pause(delay, deadline.signal);
+      if (delay === undefined || deadline.signal.aborted) {
+        const fault = { code, error: message, mayHavePaid, holdId, reasons, ...(sellerReason !== undefined && { sellerReason }) };
+        return { outcome: "failed", idempotencyKey, ...fault };
       }
     }
   }
+}
+
+/** Node's `fetch` gives up after 300 s with no headers. The spend is still running, and the same key joins it. */
+function isImpatience({ cause }: TabError): boolean {
+  return (cause as { cause?: { code?: string } } | undefined)?.cause?.code === "UND_ERR_HEADERS_TIMEOUT";
 }
 
 /** `crypto.randomUUID` is missing on pages that are not served over HTTPS. */

@@ -65,3 +65,29 @@ test("bad options are named, and no token is quoted", () => {
   assert.throws(() => createTab({ baseUrl, timeoutMs: Infinity }), /timeoutMs/);
   assert.throws(() => createTab({ baseUrl, token: "sec\nret" }), ({ message }) => /token/.test(message) && !/sec/.test(message));
 });
+
+test("a spend has seven minutes, however often Node's fetch tires of waiting", async (t) => {
+  const timeout = t.mock.method(AbortSignal, "timeout");
+  const replies = [...Array(4).fill(broken("UND_ERR_HEADERS_TIMEOUT")), () => Response.json({ paid: {}, status: 200 })];
+  const keys = [];
+  const fetch = async (_, { body }) => replies[keys.push(JSON.parse(body).idempotencyKey) - 1]();
+  const { outcome, idempotencyKey } = await createTab({ baseUrl, fetch }).spend(order);
+  assert.deepEqual([outcome, keys], ["paid", Array(5).fill(idempotencyKey)]);
+  assert.deepEqual(timeout.mock.calls.map((call) => call.arguments[0]), [420_000]);
+});
+
+test("the seller's reason and headers reach the caller", async () => {
+  const spend = (reply, status) => createTab({ baseUrl, fetch: async () => Response.json(reply, { status }) }).spend(order);
+  const failed = await spend({ code: "NOT_PAID", error: "a sentence", sellerReason: "insufficient_funds" }, 502);
+  assert.equal(failed.sellerReason, "insufficient_funds");
+  const paid = await spend({ paid: {}, status: 500, sellerReason: "down", headers: { "x-api-key": "k" } }, 200);
+  assert.deepEqual([paid.sellerReason, paid.headers], ["down", { "x-api-key": "k" }]);
+});
+
+test("long numbers keep their digits for a caller that asks", async () => {
+  const json = String.raw`[9007199254740991, -9007199254740993, 0.30000000000000004, 1.000000000000000001e3, "\\", "\" 12345678901234567890"]`;
+  const fetch = async () => new Response(`{"status":200,"body":${json}}`);
+  const { body } = await createTab({ baseUrl, fetch, longNumbersAsStrings: true }).spend(order);
+  assert.deepEqual(body, [9007199254740991, "-9007199254740993", 0.30000000000000004, "1.000000000000000001e3", "\\", '" 12345678901234567890']);
+  assert.deepEqual((await createTab({ baseUrl, fetch }).spend(order)).body, JSON.parse(json));
+});
