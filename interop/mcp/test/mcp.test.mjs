@@ -1,6 +1,8 @@
 // `tab mcp`, started from the manual's configuration by the official client, which checks each result against its schema.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { json } from "node:stream/consumers";
 import { after, before, test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
@@ -21,7 +23,7 @@ async function connect(overrides = {}) {
   await client.connect(new StdioClientTransport({ ...server, env: { PATH, ...env, ...overrides } }), PATIENT);
   defer(() => client.close());
   const { tools } = await client.listTools(undefined, PATIENT);
-  const call = (name, args) => client.callTool({ name, arguments: args }, undefined, PATIENT);
+  const call = (name, args, options) => client.callTool({ name, arguments: args }, undefined, { ...PATIENT, ...options });
   async function answer(name, args) {
     const { isError, content, structuredContent } = await call(name, args);
     assert.ok(!isError, content[0].text);
@@ -37,8 +39,8 @@ before(async () => {
 });
 after(cleanUp);
 
-test("it lists exactly the seven tools, and only one is not read-only", () => {
-  const reads = ["balance", "quote", "ceiling", "counterparties", "receipts", "health"].map((name) => [`tab_${name}`, true]);
+test("it lists exactly the seven tools, and those that can send any request are not read-only", () => {
+  const reads = ["balance", "quote", "ceiling", "counterparties", "receipts", "health"].map((name) => [`tab_${name}`, name !== "quote"]);
   assert.deepEqual(mcp.tools.map(({ name, annotations }) => [name, annotations.readOnlyHint]), [...reads, ["tab_spend", false]]);
   for (const { name, inputSchema, outputSchema } of mcp.tools) {
     assert.equal(outputSchema.type, "object", name);
@@ -123,4 +125,81 @@ test("an unknown outcome tells the model which key to repeat", async () => {
   assert.match(lost.guidance, /same idempotencyKey/);
   assert.equal((await flaky.answer("tab_spend", { ...feed(1), idempotencyKey: lost.idempotencyKey })).outcome, "paid");
   assert.equal(await debits(), earlier + 1);
+});
+
+test("while an outcome is unknown, the same purchase under a new key is refused", async () => {
+  const earlier = await debits();
+  const flaky = await connect({ TAB_GATEWAY_URL: await losingReplies(local.gatewayUrl, 1) });
+  const purchase = { url: `${local.sellerUrl}/echo`, body: '{"a":1,"b":2}' };
+  const { idempotencyKey } = (await flaky.call("tab_spend", purchase)).structuredContent;
+  for (const more of [{}, { idempotencyKey: "new", max: "1" }, { method: "post", body: '{ "b": 2, "a": 1 }' }]) {
+    const { isError, structuredContent: refused } = await flaky.call("tab_spend", { ...purchase, ...more });
+    assert.deepEqual([isError, refused.code, refused.idempotencyKey], [true, "PROBABLE_DUPLICATE", idempotencyKey]);
+    assert.ok(refused.error.includes(idempotencyKey));
+  }
+  const changed = (await flaky.call("tab_spend", { ...purchase, idempotencyKey, max: "1" })).structuredContent;
+  assert.deepEqual([changed.code, changed.mayHavePaid, await debits()], ["IDEMPOTENCY_CONFLICT", true, earlier + 1]);
+  for (const more of [{ body: '{"a":3}' }, { idempotencyKey }, {}]) {
+    assert.equal((await flaky.answer("tab_spend", { ...purchase, ...more })).outcome, "paid");
+  }
+  assert.equal(await debits(), earlier + 3);
+});
+
+test("so is one that is still running or that the client gave up, until NOT_PAID ends the doubt", async () => {
+  let asked, firstKey;
+  const sent = new Promise((resolve) => (asked = resolve));
+  const slow = await site(async (request, response) => {
+    const { idempotencyKey } = await json(request);
+    if (firstKey) return response.writeHead(502).end('{"code":"NOT_PAID","error":"it expired"}');
+    firstKey = idempotencyKey;
+    return asked({ hungUp: once(response, "close") });
+  });
+  const { call } = await connect({ TAB_GATEWAY_URL: slow });
+  const spend = async (more) => (await call("tab_spend", { ...feed(1), ...more })).structuredContent;
+  const patience = new AbortController();
+  const first = assert.rejects(call("tab_spend", feed(1), { signal: patience.signal }));
+  const { hungUp } = await sent;
+  const during = await spend();
+  patience.abort();
+  assert.equal(during.idempotencyKey, firstKey);
+  await Promise.all([first, hungUp]);
+  assert.equal((await spend()).idempotencyKey, firstKey);
+  assert.deepEqual([(await spend({ idempotencyKey: firstKey })).code, (await spend()).code], ["NOT_PAID", "NOT_PAID"]);
+});
+
+test("a client that asks for progress hears that a slow spend is still running", { timeout: 120_000 }, async () => {
+  let onprogress;
+  const heard = new Promise((resolve) => (onprogress = resolve));
+  const slow = await site((_, response) => heard.then(() => response.end('{"status":200,"body":"goods"}')));
+  const { call } = await connect({ TAB_GATEWAY_URL: slow });
+  assert.equal((await call("tab_spend", feed(1), { onprogress })).structuredContent.body, "goods");
+});
+
+test("a quote takes what a spend takes, and a seller's error is no price", async () => {
+  const purchase = { url: `${local.sellerUrl}/echo`, method: "POST", headers: { accept: "*/*" }, body: "{}", idempotencyKey: "k" };
+  assert.equal((await mcp.answer("tab_quote", purchase)).price, "0.001000");
+  const { affordable, price, status } = await mcp.answer("tab_quote", { url: await site((_, response) => response.writeHead(405).end()) });
+  assert.deepEqual([affordable, price, status], [false, null, 405]);
+});
+
+test("a seller's long numbers keep every digit", async () => {
+  const numbers = String.raw`[9007199254740991,-9007199254740993,123456789012345678901234567890,0.30000000000000004,1.000000000000000001e3,true,"\\","\" 12345678901234567890"]`;
+  const url = await site((_, response) => response.setHeader("content-type", "application/json").end(numbers));
+  const { content, structuredContent } = await mcp.call("tab_spend", { url });
+  const exact = [9007199254740991, "-9007199254740993", "123456789012345678901234567890", 0.30000000000000004, "1.000000000000000001e3"];
+  assert.deepEqual(structuredContent.body, [...exact, true, "\\", '" 12345678901234567890']);
+  assert.ok(content[0].text.includes(numbers));
+});
+
+test("a seller's reason and headers are passed on, within bounds", async () => {
+  const sellerReason = `insufficient_funds${"x".repeat(9000)}`;
+  const replies = [
+    [200, { status: 500, sellerReason, headers: { big: "x".repeat(30_000), "x-api-key": "k" } }],
+    [502, { code: "NOT_PAID", error: "it expired", sellerReason }],
+  ];
+  const scripted = await site((_, response) => response.writeHead(replies[0][0]).end(JSON.stringify(replies.shift()[1])));
+  const { answer, call } = await connect({ TAB_GATEWAY_URL: scripted });
+  const [delivered, failed] = [await answer("tab_spend", feed(1)), (await call("tab_spend", feed(1))).structuredContent];
+  assert.deepEqual([delivered.headers, delivered.headersLeftOut], [{ "x-api-key": "k" }, 1]);
+  for (const result of [delivered, failed]) assert.equal(result.sellerReason, sellerReason.slice(0, 1000));
 });

@@ -1,5 +1,6 @@
 import { AgentMode, type Plugin } from "@hashgraph/hedera-agent-kit";
 import { createTab, type TabOptions } from "tab-sdk";
+import { Doubts } from "./doubts.js";
 import { readTools } from "./reads.js";
 import { SpendTool } from "./spend.js";
 
@@ -41,7 +42,8 @@ export function createTabPlugin(options: TabPluginOptions = {}): Plugin {
   if (!Number.isInteger(maxBody) || maxBody < LEAST_BODY) {
     throw new TypeError(`maxBody is a whole number, at least ${LEAST_BODY}`);
   }
-  const own = { client: createTab({ baseUrl, token, fetch, timeoutMs }), tab: tab.trim() };
+  const client = createTab({ baseUrl, token, fetch, timeoutMs, longNumbersAsStrings: true });
+  const own = { client, tab: tab.trim(), doubts: new Doubts() };
   const modes = spendInAnyMode === true ? Object.values(AgentMode) : [AgentMode.AUTONOMOUS];
   return {
     name: "tab",

@@ -1,9 +1,10 @@
-// The six tools that only read.
+// The six tools that pay nothing.
 
 import { type Tool, TOOL_TYPE } from "@hashgraph/hedera-agent-kit";
-import type { Page } from "tab-sdk";
+import type { Page, Quote } from "tab-sdk";
 import { z } from "zod";
-import { amount, type Arguments, max, type Output, type OwnTab, TabTool, url } from "./tool.js";
+import { purchase, requestOf } from "./purchase.js";
+import { type Arguments, type Output, type OwnTab, TabTool } from "./tool.js";
 
 const DEFAULT_ROWS = 20;
 const MOST_ROWS = 100;
@@ -42,19 +43,13 @@ export function readTools({ client, tab }: OwnTab): Tool[] {
         return { raw, humanMessage: `The tab has ${raw.available} USDC available, and owes ${raw.outstanding}.${frozen}` };
       },
     ),
-    // Only a GET, since a seller that asks no payment would act on anything else, and this tool is read-only.
     new ReadTool(
       "tab_quote",
       "Tab: quote a price",
-      "The price of a GET of a URL, and whether tab_spend would be allowed to pay it. It pays nothing.",
-      { url, max },
-      async (args) => {
-        const raw = await client.quote({ tab, url: args.url, max: amount(args.max) });
-        const humanMessage = raw.wouldRefuse
-          ? `A spend would be refused: ${raw.wouldRefuse.rule}. ${raw.wouldRefuse.guidance}`
-          : `The price is ${raw.price} USDC, and a spend would pass.`;
-        return { raw, humanMessage };
-      },
+      "The price of a request, and whether tab_spend would be allowed to pay it. Give it the arguments that you would " +
+        "give tab_spend. It pays nothing, but the request is really made, so a seller that asks for no payment will act on it.",
+      purchase,
+      async (args) => quoted(await client.quote(requestOf(tab, args))),
     ),
     new ReadTool(
       "tab_ceiling",
@@ -87,6 +82,14 @@ export function readTools({ client, tab }: OwnTab): Tool[] {
       return { raw, humanMessage: problem ? `The gateway cannot pay: ${problem}.` : `The gateway can pay on ${raw.network}.` };
     }),
   ];
+}
+
+/** The kit keeps `raw.status` for itself. */
+function quoted({ status: sellerStatus, ...quote }: Quote): Output {
+  const [raw, { wouldRefuse, affordable, price }] = [{ ...quote, sellerStatus }, quote];
+  if (wouldRefuse) return { raw, humanMessage: `A spend would be refused: ${wouldRefuse.rule}. ${wouldRefuse.guidance}` };
+  if (affordable) return { raw, humanMessage: `The price is ${price} USDC, and a spend would pass.` };
+  return { raw, humanMessage: `The seller answered ${sellerStatus} and named no price. Check the URL, method and body.` };
 }
 
 function listed(what: string, page: Page<object[]>): Output {

@@ -3,11 +3,13 @@
 import { BaseTool, type Context, untypedQueryOutputParser } from "@hashgraph/hedera-agent-kit";
 import type { TabClient } from "tab-sdk";
 import { z } from "zod";
+import type { Doubts } from "./doubts.js";
 
 /** The tab that the tools act for. */
 export interface OwnTab {
   client: TabClient;
   tab: string;
+  doubts: Doubts;
 }
 
 /** The kit's form of a tool's result. */
@@ -17,14 +19,6 @@ export interface Output {
 }
 
 export type Arguments<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>>;
-
-export const url = z.string().trim().describe("The seller's http or https URL.");
-export const max = z.string().optional().describe('The most to pay, in USDC, as a string such as "0.05".');
-
-/** An amount as a model or a person writes it, such as `$0.05` or `.05 USDC`, in the API's form. */
-export function amount(typed: string | undefined): string | undefined {
-  return typed?.trim().replace(/^\$|usdc?$/gi, "").trim().replace(/^\./, "0.");
-}
 
 /** Extending the kit's class is what makes its hooks and policies run. */
 export abstract class TabTool<Shape extends z.ZodRawShape> extends BaseTool<unknown, Arguments<Shape>> {

@@ -7,7 +7,7 @@ import { Client } from "@hiero-ledger/sdk";
 import { createTabPlugin } from "tab-agent-kit";
 import { cleanUp, defer } from "../../../interop/hedera/test/support/cleanup.mjs";
 import { entries, getJson, tab } from "../../../interop/hedera/test/support/tab.mjs";
-import { gateway, losingReplies } from "../../../interop/support/site.mjs";
+import { gateway, losingReplies, site } from "../../../interop/support/site.mjs";
 
 let local, client;
 const feed = (items) => ({ url: `${local.sellerUrl}/feed/${items}` });
@@ -94,6 +94,63 @@ test("an unknown outcome tells the model which key to repeat", async () => {
   assert.match(humanMessage, /same idempotencyKey/);
   assert.equal((await load().run("tab_spend", { ...feed(1), idempotencyKey: raw.idempotencyKey })).raw.outcome, "paid");
   assert.equal(await debits(), earlier + 1);
+});
+
+test("while an outcome is unknown, the same purchase under a new key is refused", async () => {
+  const earlier = await debits();
+  // The SDK tries four times.
+  const { run } = load({ baseUrl: await losingReplies(local.gatewayUrl, 4) });
+  const purchase = { url: `${local.sellerUrl}/echo`, body: { a: 1, b: 2 } };
+  const { idempotencyKey } = (await run("tab_spend", purchase)).raw;
+  for (const more of [{}, { idempotencyKey: "new", max: "1" }, { method: "post", body: '{ "b": 2, "a": 1 }' }]) {
+    const { raw, humanMessage } = await run("tab_spend", { ...purchase, ...more });
+    assert.deepEqual([raw.status, raw.errorCode, raw.idempotencyKey], ["ERROR", "PROBABLE_DUPLICATE", idempotencyKey]);
+    assert.ok(humanMessage.includes(idempotencyKey));
+  }
+  const changed = (await run("tab_spend", { ...purchase, idempotencyKey, max: "1" })).raw;
+  assert.deepEqual([changed.code, changed.mayHavePaid, await debits()], ["IDEMPOTENCY_CONFLICT", true, earlier + 1]);
+  for (const more of [{ body: { a: 3 } }, { idempotencyKey }, {}]) {
+    assert.equal((await run("tab_spend", { ...purchase, ...more })).raw.outcome, "paid");
+  }
+  assert.equal(await debits(), earlier + 3);
+});
+
+test("so is one whose first call is still running, and NOT_PAID ends the doubt", async () => {
+  let asked, answer;
+  const [sent, reply] = [new Promise((resolve) => (asked = resolve)), new Promise((resolve) => (answer = resolve))];
+  const notPaid = () => Response.json({ code: "NOT_PAID", error: "it expired" }, { status: 502 });
+  const replies = [() => (asked(), reply)];
+  const { run } = load({ fetch: async () => (replies.pop() ?? notPaid)() });
+  const first = run("tab_spend", { ...feed(1), idempotencyKey: "first" });
+  await sent;
+  const during = (await run("tab_spend", feed(1))).raw;
+  answer(notPaid());
+  await first;
+  assert.deepEqual([during.idempotencyKey, (await run("tab_spend", feed(1))).raw.code], ["first", "NOT_PAID"]);
+});
+
+test("a quote takes what a spend takes, and a seller's error is no price", async () => {
+  const { run } = load();
+  assert.equal((await run("tab_quote", { url: `${local.sellerUrl}/echo`, body: { a: 1 }, idempotencyKey: "k" })).raw.price, "0.001000");
+  const { raw, humanMessage } = await run("tab_quote", { url: await site((_, response) => response.writeHead(405).end()) });
+  assert.deepEqual([raw.status, raw.affordable, raw.price, raw.sellerStatus], ["SUCCESS", false, null, 405]);
+  assert.match(humanMessage, /answered 405 and named no price/);
+});
+
+test("a seller's long numbers keep every digit", async () => {
+  const url = await site((_, response) => response.setHeader("content-type", "application/json").end('{"id":9007199254740993,"n":7}'));
+  assert.deepEqual((await load().run("tab_spend", { url })).raw.body, { id: "9007199254740993", n: 7 });
+});
+
+test("a seller's reason and headers are shown as its own, within bounds", async () => {
+  const spend = (reply, status) => load({ fetch: async () => Response.json(reply, { status }) }).run("tab_spend", feed(1));
+  const sellerReason = `insufficient_funds\n\u009b2J${"x".repeat(9000)}`;
+  const delivered = await spend({ status: 500, sellerReason, headers: { big: "x".repeat(30_000), "x-api-key": "k" } }, 200);
+  assert.deepEqual([delivered.raw.headers, delivered.raw.headersLeftOut], [{ "x-api-key": "k" }, 1]);
+  for (const { raw, humanMessage } of [delivered, await spend({ code: "NOT_PAID", error: "no", sellerReason }, 502)]) {
+    assert.equal(raw.sellerReason, sellerReason.slice(0, 1000));
+    assert.ok(humanMessage.includes(String.raw`The seller's reason: "insufficient_funds\n\u009b2J`), humanMessage);
+  }
 });
 
 test("a hook that fails after the payment does not hide it", async () => {

@@ -1,5 +1,9 @@
 //! `tab mcp`: one tab as a Model Context Protocol server, on standard input and output.
 
+mod doubts;
+mod numbers;
+mod progress;
+mod purchase;
 mod schema;
 mod spend;
 mod tools;
@@ -16,6 +20,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tab_client::{AccountId, Client};
 
+use self::doubts::Doubts;
 use crate::output;
 use crate::remote::{Gateway, OwnTab};
 
@@ -42,10 +47,12 @@ struct Server {
     tab: AccountId,
     max_body: usize,
     tools: Vec<Tool>,
+    doubts: Doubts,
 }
 
 pub async fn run(Args { own, max_body, gateway }: Args) -> Result<ExitCode> {
-    let server = Server { client: gateway.client()?, tab: own.account()?, max_body, tools: tools::all()? };
+    let (client, tab) = (gateway.client()?, own.account()?);
+    let server = Server { client, tab, max_body, tools: tools::all()?, doubts: Doubts::default() };
     if io::stdin().is_terminal() {
         output::note("This waits for an MCP client on standard input. Name `tab mcp` in your client's configuration.");
     }
@@ -72,10 +79,13 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = self.call(&request.name, request.arguments.unwrap_or_default().into()).await;
+        let call = self.call(&request.name, request.arguments.unwrap_or_default().into());
+        // The model never sees the result of a call that its client gave up, so such a spend must stay in doubt.
+        let result = context.ct.run_until_cancelled(progress::reporting(&context, call)).await;
         result
+            .ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?
             .map(Into::into)
             .ok_or_else(|| ErrorData::invalid_params(format!("no tool is named {}", request.name), None))
     }

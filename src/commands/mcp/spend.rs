@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use rmcp::model::CallToolResult;
-use rmcp::schemars::{self, JsonSchema};
-use serde::{Deserialize, Serialize};
+use rmcp::model::{CallToolResult, JsonObject, object};
+use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use tab_client::{Error, Paid, Refused, SpendOutcome, SpendReply, Usdc};
 
 use super::Server;
+use super::purchase::Purchase;
 use super::schema::{api, fields_of};
 use super::tools::{parse, remark, structured};
 use crate::remote::{fault_body, new_key};
@@ -21,25 +21,8 @@ pub const DESCRIPTION: &str = "Request a URL and, if it asks for payment, pay it
     nothing was paid: follow its `guidance`. A long body comes in parts: repeat the same call and key with `offset` \
     set to `nextOffset`, which costs nothing.";
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Spend {
-    /// The seller's http or https URL.
-    url: String,
-    /// The most to pay, in USDC, as a string such as "0.05".
-    max: Option<String>,
-    /// Names this purchase for 24 hours. Make it unique, such as a UUID. If you give none, one is made and returned.
-    idempotency_key: Option<String>,
-    /// The HTTP method: GET unless there is a body, and then POST.
-    method: Option<String>,
-    /// Headers for the seller.
-    headers: Option<BTreeMap<String, String>>,
-    /// The request's body, as text. It is sent as JSON unless you give a Content-Type header.
-    #[schemars(with = "Option<String>")]
-    body: Option<Value>,
-    /// Where to go on reading a long body: the `nextOffset` of the part before.
-    offset: Option<usize>,
-}
+/// The most characters of a seller's headers in one result, unless a body may have more.
+const HEADERS_ROOM: usize = 8000;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,6 +39,12 @@ struct Answer<'a> {
     seller_status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     content_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seller_reason: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<&'a str, &'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    headers_left_out: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     truncated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +65,9 @@ pub fn schema() -> Value {
             "available": reply("available"),
             "sellerStatus": reply("status"),
             "contentType": reply("contentType"),
+            "sellerReason": {"type": "string", "description": "The seller's own words for why it failed or declined."},
+            "headers": reply("headers"),
+            "headersLeftOut": {"type": "integer", "description": "How many of the seller's headers did not fit."},
             "body": reply("body"),
             "bodyBase64": reply("bodyBase64"),
             "truncated": {"type": "boolean", "description": "Set if the body goes on past this part."},
@@ -90,22 +82,20 @@ pub fn schema() -> Value {
 
 impl Server {
     pub(super) async fn spend(&self, arguments: Value) -> Result<CallToolResult> {
-        let Spend { url, max, idempotency_key, method, headers, body, offset } = parse(arguments)?;
-        let offset = offset.unwrap_or_default();
-        ensure!(
-            offset == 0 || idempotency_key.is_some(),
-            "offset needs the purchase's idempotencyKey, or it would pay again"
-        );
-        let key = idempotency_key.map_or_else(new_key, Ok)?;
-        let mut request = self.request(&url, max.as_deref())?.idempotency_key(&key);
-        (request.method, request.headers) = (method, headers.unwrap_or_default());
-        request.body = body.as_ref().map(to_raw_value).transpose()?;
-        if body.is_some() && !request.headers.keys().any(|name| name.trim().eq_ignore_ascii_case("content-type")) {
-            request = request.header("content-type", "application/json");
-        }
-        match self.client.spend(&request).await {
+        let purchase: Purchase = parse(arguments)?;
+        let (offset, key) = (purchase.offset.unwrap_or_default(), purchase.idempotency_key.clone());
+        ensure!(offset == 0 || key.is_some(), "offset needs the purchase's idempotencyKey, or it would pay again");
+        let key = key.map_or_else(new_key, Ok)?;
+        let request = purchase.request(self.tab)?.idempotency_key(&key);
+        let call = match self.doubts.begin(&request, &key) {
+            Ok(call) => call,
+            Err(first_key) => return Ok(duplicate(&first_key)),
+        };
+        let result = self.client.spend(&request).await;
+        let may_have_paid = call.end(&result);
+        match result {
             Ok(reply) => structured(&answer(&reply, &key, offset, self.max_body)?),
-            Err(error) => Ok(failure(&error, &key)),
+            Err(error) => Ok(failure(&error, &key, may_have_paid)),
         }
     }
 }
@@ -123,12 +113,18 @@ fn answer<'a>(reply: &'a SpendReply, key: &'a str, offset: usize, most: usize) -
         available: reply.available,
         seller_status: reply.status,
         content_type: reply.content_type.as_deref().map(remark),
+        seller_reason: reply.seller_reason.as_deref().map(remark),
         ..Answer::default()
     };
+    if offset == 0 {
+        answer.headers = fitting(&reply.headers, most.max(HEADERS_ROOM));
+        answer.headers_left_out = Some(reply.headers.len() - answer.headers.len()).filter(|count| *count > 0);
+    }
     if let Some((json, text)) = reply.body.as_ref().zip(reply.text()) {
         let (shown, next) = part(&text, offset, most);
         // JSON that is nested too deeply to be a structured result goes as text, like a part of any body.
-        let is_whole = shown.len() == text.len() && serde_json::from_str::<Value>(json.get()).is_ok();
+        let fits_a_result = || serde_json::from_str::<Value>(&format!("[{}]", json.get())).is_ok();
+        let is_whole = shown.len() == text.len() && fits_a_result();
         answer.body = Some(if is_whole { json.clone() } else { to_raw_value(shown)? });
         answer.next_offset = next;
     } else if let Some(base64) = &reply.body_base64 {
@@ -149,19 +145,44 @@ fn part(text: &str, offset: usize, most: usize) -> (&str, Option<usize>) {
     }
 }
 
-fn failure(error: &Error, key: &str) -> CallToolResult {
-    let guidance = if error.may_have_paid() {
+/// The headers that fit in `room` characters, shortest first. None is cut, since half of a key is of no use.
+fn fitting(headers: &BTreeMap<String, String>, mut room: usize) -> BTreeMap<&str, &str> {
+    let size = |(name, value): &(&str, &str)| name.chars().count() + value.chars().count();
+    let mut headers: Vec<_> = headers.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    headers.sort_by_cached_key(size);
+    let fits = |header: &(&str, &str)| room.checked_sub(size(header)).map(|left| room = left).is_some();
+    headers.into_iter().take_while(fits).collect()
+}
+
+fn failure(error: &Error, key: &str, may_have_paid: bool) -> CallToolResult {
+    let guidance = if may_have_paid {
         "This may have been paid. Wait a few seconds, then repeat the same call with the same idempotencyKey."
     } else {
         "This call paid nothing. If you try it again, keep the same idempotencyKey unless the error says otherwise."
     };
     let fault = fault_body(error);
-    CallToolResult::structured_error(json!({
+    let mut failed = failed(key, &fault.code, &fault.error, may_have_paid, guidance);
+    failed.extend(fault.seller_reason.map(|reason| ("sellerReason".to_owned(), remark(&reason).into())));
+    CallToolResult::structured_error(failed.into())
+}
+
+/// Its `idempotencyKey` is the first call's, so that a model which copies it does the right thing.
+fn duplicate(first_key: &str) -> CallToolResult {
+    let error = format!(
+        "this call was not sent: the same method, URL and body may already have been paid for under idempotencyKey {first_key:?}"
+    );
+    let guidance = "Repeat the first call exactly, with this idempotencyKey. That gives its result and cannot pay twice. \
+        Once you have the result, a new key buys again.";
+    CallToolResult::structured_error(failed(first_key, "PROBABLE_DUPLICATE", &error, true, guidance).into())
+}
+
+fn failed(key: &str, code: &str, error: &str, may_have_paid: bool, guidance: &str) -> JsonObject {
+    object(json!({
         "outcome": "failed",
         "idempotencyKey": key,
-        "code": fault.code,
-        "error": remark(&fault.error),
-        "mayHavePaid": error.may_have_paid(),
+        "code": code,
+        "error": remark(error),
+        "mayHavePaid": may_have_paid,
         "guidance": guidance,
     }))
 }

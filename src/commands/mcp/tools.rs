@@ -1,4 +1,4 @@
-//! The seven tools: what a model is told of each, and the six that only read.
+//! The seven tools: what a model is told of each, and the six that pay nothing.
 
 use std::sync::Arc;
 
@@ -9,13 +9,17 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tab_client::{EntryKind, Page, Paging, SpendRequest, Usdc};
+use tab_client::{EntryKind, Page, Paging};
 
+use super::numbers::quote_long;
+use super::purchase::Purchase;
 use super::schema::{Schemas, api, rows_of};
 use super::{Server, spend};
 
 const BALANCE: &str = "What your tab can spend now (`available`), what it owes, and its caps. Amounts are USDC.";
-const QUOTE: &str = "The price of a GET of a URL, and whether tab_spend would be allowed to pay it. It pays nothing.";
+const QUOTE: &str = "The price of a request, and whether tab_spend would be allowed to pay it. Give it the arguments \
+    that you would give tab_spend. It pays nothing, but the request is really made, so a seller that asks for no \
+    payment will act on it. A `status` with no `price` is the seller's error: check the URL, method and body.";
 const CEILING: &str = "The most that your tab may owe, what that follows from, and what the next tier needs.";
 const COUNTERPARTIES: &str = "Who has paid your tab, and how much of each one's revenue counts (`bp`, out of 10000).";
 const RECEIPTS: &str = "Your tab's receipts, newest first. A debit is a payment to a seller; a credit is income.";
@@ -29,15 +33,6 @@ const LONGEST_REMARK: usize = 1000;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Nothing {}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Quote {
-    /// The seller's http or https URL.
-    url: String,
-    /// The most that you would pay, in USDC, as a string such as "0.05".
-    max: Option<String>,
-}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,15 +64,18 @@ pub fn all() -> Result<Vec<Tool>> {
             Ok(Tool::new(name, about, input).with_raw_output_schema(result).with_annotations(hints))
         };
     let reads = |title| ToolAnnotations::with_title(title).read_only(true).open_world(false);
-    let buys = ToolAnnotations::with_title("Buy").read_only(false).destructive(true).idempotent(false).open_world(true);
+    // A quote can be any request too, and a seller that asks no payment acts on it.
+    let sends = |title| {
+        ToolAnnotations::with_title(title).read_only(false).destructive(true).idempotent(false).open_world(true)
+    };
     Ok(vec![
         tool("tab_balance", BALANCE, input::<Nothing>()?, api("Tab"), reads("Balance"))?,
-        tool("tab_quote", QUOTE, input::<Quote>()?, api("Quote"), reads("Quote a price").open_world(true))?,
+        tool("tab_quote", QUOTE, input::<Purchase>()?, api("Quote"), sends("Quote a price"))?,
         tool("tab_ceiling", CEILING, input::<Nothing>()?, api("Ceiling"), reads("Credit ceiling"))?,
         tool("tab_counterparties", COUNTERPARTIES, input::<Rows>()?, rows_of("Counterparty"), reads("Payers"))?,
         tool("tab_receipts", RECEIPTS, input::<Receipts>()?, rows_of("Entry"), reads("Receipts"))?,
         tool("tab_health", HEALTH, input::<Nothing>()?, api("Health"), reads("Gateway health"))?,
-        tool("tab_spend", spend::DESCRIPTION, input::<spend::Spend>()?, spend::schema(), buys)?,
+        tool("tab_spend", spend::DESCRIPTION, input::<Purchase>()?, spend::schema(), sends("Buy"))?,
     ])
 }
 
@@ -121,10 +119,9 @@ impl Server {
         structured(&self.client.state(self.tab).await?)
     }
 
-    /// Only a GET, since a seller that asks no payment would act on anything else, and this tool is read-only.
     async fn quote(&self, arguments: Value) -> Result<CallToolResult> {
-        let Quote { url, max } = parse(arguments)?;
-        structured(&self.client.quote(&self.request(&url, max.as_deref())?).await?)
+        let request = parse::<Purchase>(arguments)?.request(self.tab)?;
+        structured(&self.client.quote(&request).await?)
     }
 
     async fn ceiling(&self, arguments: Value) -> Result<CallToolResult> {
@@ -149,11 +146,6 @@ impl Server {
         let Nothing {} = parse(arguments)?;
         structured(&self.client.health().await?)
     }
-
-    pub(super) fn request(&self, url: &str, max: Option<&str>) -> Result<SpendRequest> {
-        let max = max.map(Usdc::parse_typed).transpose().context("max")?;
-        Ok(SpendRequest { max, ..SpendRequest::new(self.tab, url.trim()) })
-    }
 }
 
 /// A sentence in which a seller has a say, cut to a size that cannot flood a model.
@@ -165,10 +157,12 @@ pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
     serde_path_to_error::deserialize(arguments).context("bad arguments")
 }
 
-/// The text is written from the value itself, so a seller's long numbers keep every digit in what the model reads.
+/// A seller's long numbers keep every digit: as they stand in the text, and as strings in the structured result.
 pub fn structured(value: &impl Serialize) -> Result<CallToolResult> {
-    let mut result = CallToolResult::success(vec![ContentBlock::text(serde_json::to_string(value)?)]);
-    result.structured_content = Some(serde_json::to_value(value)?);
+    let text = serde_json::to_string(value)?;
+    let exact = serde_json::from_str(&quote_long(&text))?;
+    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+    result.structured_content = Some(exact);
     Ok(result)
 }
 
