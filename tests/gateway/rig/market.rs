@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use tab_core::host::{BoxFuture, Clock, Entropy};
+use tab_core::host::BoxFuture;
 use tab_hedera::Signer;
-use tab_x402::system::{HttpOptions, HttpTransport, System};
-use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Response, Transport, exchange};
+use tab_x402::system::{HttpOptions, HttpTransport};
+use tab_x402::{Request, Response, Transport};
 
-use super::{Agent, Answer, Server, World, reply, site};
+use super::{Agent, Answer, Server, World, carries_payment, reply, site};
 
 /// The requests that a site has had.
 pub type Heard = Arc<Mutex<Vec<Request>>>;
@@ -29,12 +29,16 @@ pub async fn send(request: Request) -> Answer {
     HttpTransport::new(HttpOptions::default()).unwrap().send(request).await
 }
 
-/// Keeps a request in place of sending it.
-struct Capture(Mutex<Option<Request>>);
+/// Asks the price with its own request, and keeps the payment in place of sending it.
+struct Capture(Mutex<Request>);
 
 impl Transport for Capture {
-    fn send(&self, request: Request) -> BoxFuture<'_, Answer> {
-        *self.0.lock().unwrap() = Some(request);
+    fn send(&self, sent: Request) -> BoxFuture<'_, Answer> {
+        let mut request = self.0.lock().unwrap();
+        if !carries_payment(&sent) {
+            return Box::pin(send(request.clone()));
+        }
+        request.headers.extend(sent.headers);
         Box::pin(async { reply(200, "") })
     }
 }
@@ -68,14 +72,9 @@ impl World {
 
     /// Asks the price, and gives the request with a payment of it.
     pub async fn paying(&self, buyer: &Signer, request: Request) -> Request {
-        let (rail, asked) = (self.teller.rail(buyer).unwrap(), send(request.clone()).await.unwrap());
-        assert_eq!(asked.status, 402, "{:?}", asked.body);
-        let challenge = Challenge::read(&asked, ChallengeLimits::default()).unwrap();
-        let (offer, ()) = challenge.choose_by(|offer| rail.check(offer)).unwrap();
-        let ticket = rail.prepare(&offer, System.now(), System.seed()).unwrap();
-        let capture = Capture(Mutex::new(None));
-        exchange::pay(&capture, request, rail.sign(offer, &ticket).await.unwrap()).await.unwrap();
-        capture.0.into_inner().unwrap().unwrap()
+        let capture = Capture(Mutex::new(request.clone()));
+        self.teller.buy(buyer, &capture, request.url).await.unwrap();
+        Some(capture.0.into_inner().unwrap()).filter(carries_payment).unwrap()
     }
 
     /// A purchase that must be delivered.

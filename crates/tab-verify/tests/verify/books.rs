@@ -1,8 +1,8 @@
 //! A gateway whose holds, settlements, floors or facts do not follow from what it published before.
 
-use tab_core::words::{Cause, Outcome, Sellers};
+use tab_core::words::{Cause, Discrepancy, Outcome, Sellers};
 use tab_core::{AccountId, Bp, Timestamp, Usdc};
-use tab_ledger::{Body, Hold, Register, Settlement};
+use tab_ledger::{Body, Hold, Register, Rules, Settlement};
 use tab_scoring::Fact;
 use tab_verify::Check::*;
 
@@ -207,4 +207,29 @@ fn a_fact_may_be_silent_on_what_is_new_unknown_or_already_said() {
     }
     g.review(Cause::GraphChange);
     assert_valid(&g.report_after(1000));
+}
+
+#[test]
+fn a_reversed_debit_pays_a_debt_down_under_the_first_rules_alone() {
+    for (rules, honest, lie) in
+        [(None, Outcome::Carried, Outcome::Missed), (Some(Rules::Second), Outcome::Missed, Outcome::Carried)]
+    {
+        let mut g = Gateway::with(Register { grace: Some(1), ..starter() });
+        g.spend("0.05");
+        g.wait(300);
+        g.settle();
+        g.publish(Body::Register(Register { rules, ..Register::default() }.into()));
+        let unpaid = g.hold(SELLER, "0.05");
+        g.debit(unpaid);
+        g.wait(100);
+        g.repair(unpaid, "0.05", Discrepancy::MissingTransfer);
+        g.wait(200);
+
+        let (due, mut liar) = (g.due().unwrap(), g.clone());
+        assert_eq!(due.outcome, honest);
+        g.settle();
+        assert_valid(&g.report());
+        liar.pay_out(Settlement { outcome: lie, ..due });
+        caught(&liar.report(), SettlementArithmetic, "outcome is");
+    }
 }
