@@ -43,7 +43,7 @@ impl Books {
     fn grown(self) -> Self {
         let (busy, idle, spends) = (self.busy.tab.num, self.idle.tab.num, RECEIPTS / 2 - 1);
         let renamed = |json| format!("replace({json}, '\"0.0.{idle}\"', '\"0.0.' || ({FIRST_COPY} + n) || '\"')");
-        let (snapshot, message, copies) = (renamed("snapshot"), renamed("json"), TABS - 2);
+        let (snapshot, message, copies) = (renamed("state"), renamed("json"), TABS - 2);
         let sql = format!(
             "PRAGMA cache_size = -500000;
              BEGIN;
@@ -56,8 +56,9 @@ impl Books {
                  FROM numbers CROSS JOIN originals WHERE n <= {copies} AND tab = {idle};
              INSERT INTO messages SELECT tab, i + 2 * n, kind, topic, ts, 0, at, json_set(json, '$.i', i + 2 * n)
                  FROM numbers CROSS JOIN originals WHERE topic = 'receipts';
-             INSERT INTO payments SELECT printf('%s %06d', key, n), check_at, json FROM numbers CROSS JOIN payments;
-             UPDATE tabs SET snapshot = json_set(snapshot, '$.book.last_i', (SELECT max(i) FROM messages WHERE tab = {busy}))
+             INSERT INTO payments SELECT printf('%s %06d', key, n), check_at, json, expires
+                 FROM numbers CROSS JOIN payments;
+             UPDATE tabs SET state = json_set(state, '$.book.last_i', (SELECT max(i) FROM messages WHERE tab = {busy}))
                  WHERE tab = {busy};
              COMMIT;"
         );

@@ -63,10 +63,13 @@ fn close(draft: &mut Draft, findings: Option<&Findings>) -> Result<Closing, Faul
     let now = draft.now;
     let has_come = |time: Option<Timestamp>| time.is_some_and(|time| time <= now);
     let (must, may_pay) = (has_come(draft.snapshot().next_close()), has_come(draft.snapshot().next_payout()));
+    if !must && !may_pay {
+        return Ok(Closing::Done);
+    }
+    // A close that publishes nothing still says when the next is due, and a clock that is ahead would put that off.
+    draft.gateway.ledger_clock.check(now)?;
     if may_pay {
         draft.adopt_rules()?;
-    } else if !must {
-        return Ok(Closing::Done);
     }
     let mut settlement = draft.book().settlement(now)?.filter(|_| may_pay || has_come(draft.book().next_settlement()));
     let is = |outcome| settlement.is_some_and(|settlement| settlement.outcome == outcome);

@@ -119,3 +119,24 @@ fn a_payout_that_fails_while_the_clock_is_days_behind_still_returns() {
         assert_eq!(scene.published("repair", &["why", "amt"]).await, ["missing_transfer 1.000000"]);
     });
 }
+
+#[test]
+fn a_clock_that_jumps_days_ahead_puts_off_no_payout_that_was_withheld() {
+    play(Setup { float: Usdc::ZERO, ..Setup::default() }, TermsChange::default(), async |scene| {
+        let rig = &scene.rig;
+        rig.deposit(scene.tab, usdc("1")).await.unwrap();
+        rig.teller.transfer(rig.float(), FAUCET, usdc("1"), "house").await.unwrap();
+        scene.next_window(5).await;
+        // The jump must come between the job's look at its lease and its look at the tab.
+        for _ in 0..8 {
+            scene.next_window(0).await;
+            for skew in [DAY_MILLIS, 0, 0].repeat(100) {
+                rig.machines[0].set_skew(skew);
+                rig.world.sleep(Duration::from_millis(3)).await;
+            }
+        }
+        rig.teller.give(rig.float().account, usdc("1"), "").await.unwrap();
+        scene.pass(650).await;
+        assert_eq!(rig.teller.balance(scene.tab).await.unwrap(), usdc("1"));
+    });
+}
