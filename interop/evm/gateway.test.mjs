@@ -215,6 +215,8 @@ test("a seller that keeps the authorization and settles late is booked once", as
   const ask = () => spend(late.url, { idempotencyKey: "late" });
   nodeIsDown = true;
   const unknown = await ask();
+  // A 429 is retried for some seconds before it is reported.
+  await eventually(async () => assert.match(logs, /over its quota/));
   nodeIsDown = false;
   assert.deepEqual([unknown.code, await booked(late), (await read()).holds], ["OUTCOME_UNKNOWN", [], "0.001000"]);
   assert.ok(!JSON.stringify(unknown).includes(API_KEY));
