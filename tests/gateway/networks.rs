@@ -94,14 +94,12 @@ async fn a_client_certificate_logs_in_on_postgres() {
     }
     fs::set_permissions(world.path("open.key"), Permissions::from_mode(0o644)).unwrap();
 
-    // It runs in another folder, since the paths are relative to the config's.
+    // The failures run in another folder, since the paths are relative to the config's.
     let (port, elsewhere) = (variable("").parse::<url::Url>().unwrap().port().unwrap(), TempDir::new().unwrap());
     let serve = |query: &str| {
         world
             .configure(&format!("database = 'postgres://certified@127.0.0.1:{port}/{name}?sslrootcert=ca.crt{query}'"));
-        let mut command = tab();
-        command.env("TAB_CONFIG", world.path("gateway.toml"));
-        command
+        tab()
     };
     for (query, cause) in [
         ("", "client certificate"),
@@ -113,11 +111,11 @@ async fn a_client_certificate_logs_in_on_postgres() {
         ("&sslcert=ca.crt&sslkey=tab.key", "cannot use sslkey"),
     ] {
         let mut command = serve(query);
-        command.arg("serve").current_dir(&elsewhere);
+        command.args(["serve", "--config"]).arg(world.path("gateway.toml")).current_dir(&elsewhere);
         let (code, _, errors) = run(command).await;
         assert!(code == 1 && errors.contains(cause), "{query}: {errors}");
     }
-    let server = Server::start_in(elsewhere.path(), serve("&sslcert=tab.crt&sslkey=tab.key")).await;
+    let server = Server::start_in(world.dir.path(), serve("&sslcert=tab.crt&sslkey=tab.key")).await;
     let agent = server.open(&world, json!({})).await;
     server.spend(&agent, world.shop.feed(5)).await;
     assert_eq!(server.read(&agent, "").await["balance"], json!(-usdc("0.01")));

@@ -156,7 +156,7 @@ async fn nothing_is_signed_while_postgres_is_down_and_a_payment_in_flight_is_boo
 
     recover().await;
     let order = json!({"url": shop.feed(3), "idempotencyKey": "once"});
-    assert_eq!(server.try_spend(&agent, order.clone()).await.unwrap().1["code"], "OUTCOME_UNKNOWN");
+    assert_eq!(server.spend(&agent, order.clone()).await["body"]["count"], 3);
     recover().await;
     server.until(&agent, "balance", "-0.006000").await;
     assert_eq!(server.spend(&agent, order).await["paid"]["amount"], "0.006000");
