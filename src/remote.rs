@@ -181,3 +181,11 @@ pub fn new_key() -> Result<String> {
     getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no randomness for an idempotency key: {error}"))?;
     Ok(hex::encode(bytes))
 }
+
+#[derive(clap::Args)]
+pub struct List {
+    #[command(flatten)]
+    pub read: Read,
+    #[command(flatten)]
+    pub rows: Rows,
+}

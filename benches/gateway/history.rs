@@ -87,7 +87,7 @@ pub fn rules() {
             for (Books { busy, .. }, gateway, times) in &mut cases {
                 let request = serde_json::from_value(json!({"tab": busy.tab, "url": "http://127.0.0.1/"})).unwrap();
                 let started = Instant::now();
-                assert!(gateway.quote(request, Caller::Bearer(busy.token.clone())).await.unwrap().affordable);
+                assert!(gateway.spender.quote(request, Caller::Bearer(busy.token.clone())).await.unwrap().affordable);
                 times.push(ms(started.elapsed()));
             }
         }

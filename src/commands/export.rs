@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tab_client::{AccountId, Client, Error, Page, Paging, Timestamp};
-use tab_core::text::spreadsheet_cell;
+use tab_core::spreadsheet_cell;
 
 use crate::output;
 use crate::remote::{Gateway, OwnTab, with_advice};

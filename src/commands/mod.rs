@@ -27,6 +27,8 @@ mod verify;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use crate::remote::List;
+
 /// Spend control and credit for AI agents that pay for APIs over x402
 #[derive(clap::Parser)]
 #[command(name = "tab", version)]
@@ -55,16 +57,16 @@ enum Command {
     #[command(aliases = ["state", "balance"])]
     Status(status::Args),
     /// List a tab's holds
-    Holds(holds::Args),
+    Holds(List),
     /// List a tab's holds, debits, credits, refusals and repairs
     #[command(alias = "entries")]
     Receipts(receipts::Args),
     /// List a tab's payers, and what their revenue counts for
-    Counterparties(counterparties::Args),
+    Counterparties(List),
     /// Show a tab's ceiling, and what it follows from
     Ceiling(ceiling::Args),
     /// List a tab's settlements
-    Settlements(settlements::Args),
+    Settlements(List),
     /// List the gateway's tabs or, as its operator, open and change one
     Tabs(Box<tabs::Args>),
     /// Show whether the gateway works, and where it publishes

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use tab_gateway::rebuild::{Rebuilt, move_store, rebuild};
 use tab_gateway::setup::{Config, Connected, Database};
-use tab_gateway::{Gateway, Rebuilt};
 use tracing::level_filters::LevelFilter;
 
 use crate::output;
@@ -29,11 +29,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let config = Config::load(&args.config)?;
     let Connected { parts, settings } = config.connect().await?;
     let Rebuilt { tabs, messages, filled } = match args.from.clone() {
-        None => Gateway::rebuild(parts, settings).await?,
+        None => rebuild(parts, settings).await?,
         Some(file) => {
             ensure!(file.is_file(), "--from names no file; give the path of the old SQLite database");
             let old = Config { database: Database::Sqlite(file), ..config }.connect().await?;
-            Gateway::move_store(old.parts, parts, settings).await?
+            move_store(old.parts, parts, settings).await?
         }
     };
     output::fields([("Tabs", tabs.len().to_string()), ("Messages", messages.to_string())])?;

@@ -6,17 +6,9 @@ use anyhow::Result;
 use tab_client::{Order, Settlement};
 
 use crate::output;
-use crate::remote::{Read, Rows};
+use crate::remote::List;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    read: Read,
-    #[command(flatten)]
-    rows: Rows,
-}
-
-pub async fn run(Args { read, rows }: Args) -> Result<ExitCode> {
+pub async fn run(List { read, rows }: List) -> Result<ExitCode> {
     let (client, tab) = read.target()?;
     read.remote.show_page(client.settlements(tab, &rows.paging(Order::Desc)).await, |settlements| {
         let headings =

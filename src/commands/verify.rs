@@ -7,14 +7,16 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
+use tab_core::chain::Chain;
+use tab_core::host::Clock;
 use tab_core::text::printable;
 use tab_core::{Network, TopicId};
-use tab_evm::{History, Rpc, UsdcContract};
+use tab_evm::{EvmChain, Rpc};
 use tab_hedera::{Mirror, MirrorOptions};
 use tab_ledger::{Topic, Topics};
 use tab_verify::{Progress, Report, Verdict};
 use tab_x402::system::{HttpOptions, HttpTransport, System};
-use url::{Host, Url};
+use url::Url;
 
 use crate::output;
 use crate::remote::given;
@@ -123,21 +125,14 @@ fn mirror(args: &Args) -> anyhow::Result<Mirror> {
     let url = given(args.mirror.as_deref()).or(args.network.and_then(Mirror::default_url));
     let url = url.context("no mirror node: set TAB_MIRROR_URL, or pass --mirror URL or --network testnet|mainnet")?;
     let default = MirrorOptions::default();
-    let requests_per_second = args.rate.unwrap_or(if is_local(url) { 0 } else { default.requests_per_second });
+    let is_local = Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(tab_core::is_loopback));
+    let requests_per_second = args.rate.unwrap_or(if is_local { 0 } else { default.requests_per_second });
     let transport = Arc::new(HttpTransport::new(HttpOptions::default())?);
     Ok(Mirror::new(url, transport, Arc::new(System), MirrorOptions { requests_per_second, ..default })?)
 }
 
-async fn chain(args: &Args) -> anyhow::Result<Option<History>> {
+async fn chain(args: &Args) -> anyhow::Result<Option<(Arc<dyn Chain>, &'static dyn Clock)>> {
     let Some(url) = given(args.evm_rpc.as_deref()) else { return Ok(None) };
     let rpc = Rpc::parse(Arc::new(HttpTransport::new(HttpOptions::default())?), Arc::new(System), url)?;
-    Ok(Some(History::up_to_now(UsdcContract::find(rpc).await?, Arc::new(System)).await?))
-}
-
-fn is_local(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
+    Ok(Some((Arc::new(EvmChain::find(rpc).await?), &System)))
 }

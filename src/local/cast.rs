@@ -90,8 +90,8 @@ impl Cast {
 
 async fn open(config: &Config, tab: AccountId, terms: TermsChange) -> Result<String> {
     let gateway = config.start().await?;
-    let issued = match gateway.open_tab(OpenTab { tab: Some(tab), create_account: None, terms }).await {
-        Err(fault) if fault.code == Code::TabExists => gateway.rotate_token(tab).await,
+    let issued = match gateway.admin.open_tab(OpenTab { tab: Some(tab), create_account: None, terms }).await {
+        Err(fault) if fault.code == Code::TabExists => gateway.admin.rotate_token(tab).await,
         opened => opened,
     }?;
     gateway.resign().await?;

@@ -50,7 +50,7 @@ pub(super) async fn prepare(
         evm.insert("rpc_url".into(), url.as_str().into());
         // It is tried before it is saved, so that a mistake does not stay in the folder.
         let key_file = evm.get("key_file").and_then(Value::as_str).map(|file| dir.join(file));
-        Evm { rpc_url: Some(url.as_str().into()), key_file }.rail(NETWORK).await?;
+        Evm { rpc_url: Some(url.as_str().into()), key_file }.checked(NETWORK).await?;
         table.insert("evm".into(), evm.into());
     }
     replace_file(&path, &table.to_string())?;

@@ -5,6 +5,8 @@
 
 mod address;
 pub mod canonical;
+mod cell;
+pub mod chain;
 mod entity;
 pub mod host;
 mod loopback;
@@ -18,6 +20,7 @@ mod usdc;
 pub mod words;
 
 pub use address::{Address, EvmAddress};
+pub use cell::spreadsheet_cell;
 pub use entity::{AccountId, TokenId, TopicId};
 pub use loopback::is_loopback;
 pub use network::Network;

@@ -48,14 +48,6 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// Somebody else's text as a cell of a spreadsheet, which would run one that starts like a formula.
-/// A negative amount is a number, and stays one.
-pub fn spreadsheet_cell(text: &str) -> String {
-    let text = printable(text);
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<crate::Usdc>().is_err();
-    if is_formula { format!("'{text}") } else { text }
-}
-
 /// Whether a duration has the unit `M`, which is minutes to most people and months to its parser.
 pub fn has_capital_m(duration: &str) -> bool {
     duration.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M")

@@ -5,9 +5,10 @@ use std::time::Duration;
 use alloy_primitives::{Address, B256, U256, address};
 use alloy_sol_types::{SolStruct, eip712_domain, sol};
 use serde_json::{Value, json};
+use tab_core::chain::Ticket;
 use tab_core::text::excerpt;
 use tab_core::{EvmAddress, Network, PaymentId, Timestamp};
-use tab_x402::{Declined, Offer, RailError, Ticket};
+use tab_x402::{Declined, Offer, SchemeError};
 
 /// KeeperHub signs nothing that is valid for longer, from `validAfter` to `validBefore`.
 const LONGEST_REMOTE_VALIDITY: Duration = Duration::from_secs(600);
@@ -24,9 +25,9 @@ sol! {
     }
 }
 
-/// An EVM network, with the EIP-712 domain of its USDC. A seller's word for the domain is never taken.
+/// USDC on one EVM network, with its EIP-712 domain. A seller's word for the domain is never taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Chain {
+pub struct Deployment {
     /// The network.
     pub network: Network,
     /// Its EIP-155 id.
@@ -35,7 +36,7 @@ pub struct Chain {
     name: &'static str,
 }
 
-impl Chain {
+impl Deployment {
     /// Base.
     pub const BASE: Self = Self {
         network: Network::Base,
@@ -56,11 +57,6 @@ impl Chain {
     /// The chain of an EVM network.
     pub fn of(network: Network) -> Option<Self> {
         Self::ALL.iter().copied().find(|chain| chain.network == network)
-    }
-
-    /// The chain that goes with a Hedera network: real money with real, and test money with test.
-    pub fn beside(home: Network) -> Self {
-        if home == Network::HederaMainnet { Self::BASE } else { Self::BASE_SEPOLIA }
     }
 
     /// Whether an offer can be paid here with an EIP-3009 authorization.
@@ -105,9 +101,9 @@ impl Chain {
     /// Fixes a payment's nonce, which is `seed`, and its life in whole seconds.
     ///
     /// The chain's clock may be behind ours, so it starts as early as a remote signer allows.
-    pub fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, RailError> {
-        self.check(offer).map_err(|declined| RailError(format!("the offer cannot be paid: {declined}")))?;
-        let too_dear = || RailError(format!("a price of {} units is too large to pay", offer.price()));
+    pub fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
+        self.check(offer).map_err(|declined| SchemeError(format!("the offer cannot be paid: {declined}")))?;
+        let too_dear = || SchemeError(format!("a price of {} units is too large to pay", offer.price()));
         let deadline = Timestamp::from_secs(now.secs()) + offer.life();
         Ok(Ticket {
             network: self.network,
@@ -139,7 +135,7 @@ pub struct Authorization {
 
 impl Authorization {
     /// The authorization that a ticket stands for.
-    pub fn of(ticket: &Ticket, from: EvmAddress) -> Result<Self, RailError> {
+    pub fn of(ticket: &Ticket, from: EvmAddress) -> Result<Self, SchemeError> {
         match (ticket.id, ticket.payee.evm(), u64::try_from(ticket.amount.micro())) {
             (PaymentId::Nonce(nonce), Some(to), Ok(value)) => Ok(Self {
                 from,
@@ -149,7 +145,7 @@ impl Authorization {
                 valid_before: ticket.deadline.secs(),
                 nonce,
             }),
-            _ => Err(RailError(format!("payment {} is not an EVM payment", ticket.id))),
+            _ => Err(SchemeError(format!("payment {} is not an EVM payment", ticket.id))),
         }
     }
 
@@ -168,7 +164,7 @@ impl Authorization {
         })
     }
 
-    pub(crate) fn signing_hash(&self, chain: Chain) -> B256 {
+    pub(crate) fn signing_hash(&self, chain: Deployment) -> B256 {
         let message = TransferWithAuthorization {
             from: self.from.0.into(),
             to: self.to.0.into(),

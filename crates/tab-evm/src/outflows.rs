@@ -1,153 +1,97 @@
 //! Every transfer of USDC out of one account, from the chain's logs.
 
-use std::sync::Arc;
-
 use alloy_primitives::{Address, B256, Bytes, U64};
-use alloy_sol_types::SolEvent;
+use alloy_sol_types::{SolEvent, sol};
 use serde::Deserialize;
 use serde_json::json;
-use tab_core::host::Clock;
-use tab_core::{EvmAddress, Timestamp, Usdc};
+use tab_core::{EvmAddress, PaymentId, Timestamp, Usdc, chain};
 
-use crate::rpc::{Block, Log};
+use crate::rpc::Block;
 use crate::search::Search;
-use crate::usdc::{AuthorizationUsed, Transfer};
-use crate::{EvmError, UsdcContract};
+use crate::{EvmError, Rpc};
 
-/// A chain, up to the block that was its newest.
-#[derive(Clone)]
-pub struct History {
-    usdc: UsdcContract,
-    clock: Arc<dyn Clock>,
-    newest: Block,
-    /// The time of its newest final block.
-    pub final_time: Timestamp,
-    /// Our own time, just after it was fixed.
-    pub seen: Timestamp,
-}
+/// A transfer has no memo here, so an account marks its own with this many bytes at the end of the call's data.
+const MARK_BYTES: usize = 5;
 
-/// USDC that left an account.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outflow {
-    /// Its block's time.
-    pub at: Timestamp,
-    /// Who received it.
-    pub to: EvmAddress,
-    /// How much, above zero.
-    pub amount: Usdc,
-    /// Its transaction's hash.
-    pub transaction: [u8; 32],
-    /// What moved it.
-    pub by: Means,
-}
-
-/// How a transfer was allowed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Means {
-    /// An EIP-3009 authorization with this nonce.
-    Authorization([u8; 32]),
-    /// A transaction of the account's own, with this data.
-    Call(Vec<u8>),
-    /// Somebody else's transaction, as under an approval.
-    Other,
-}
-
-impl History {
-    /// Fixes the end of what is read.
-    pub async fn up_to_now(usdc: UsdcContract, clock: Arc<dyn Clock>) -> Result<Self, EvmError> {
-        let (final_time, newest) = (usdc.rpc.block("finalized").await?.time(), usdc.rpc.block("latest").await?);
-        Ok(Self { final_time, seen: clock.now(), usdc, clock, newest })
-    }
-
-    /// Its USDC.
-    pub fn usdc(&self) -> &UsdcContract {
-        &self.usdc
-    }
-
-    /// The clock that it waits by.
-    pub fn clock(&self) -> &dyn Clock {
-        &*self.clock
-    }
-
-    /// The time of its newest block.
-    pub fn end(&self) -> Timestamp {
-        self.newest.time()
-    }
-
-    /// An account's outflows in the blocks from a time on.
-    pub async fn outflows(&self, from: EvmAddress, since: Timestamp) -> Result<Outflows, EvmError> {
-        let is_early =
-            async |number: u64| Ok::<_, EvmError>(self.usdc.rpc.block(U64::from(number)).await?.time() < since);
-        // Doubling steps back keep the search among recent blocks, which even a pruned node has.
-        let past_end = self.newest.number.to::<u64>().saturating_add(1);
-        let (mut low, mut high, mut step) = (past_end, past_end, 1_u64);
-        while low > 0 && !is_early(low - 1).await? {
-            (high, low, step) = (low - 1, low.saturating_sub(step), step.saturating_mul(2));
-        }
-        while low < high {
-            let middle = low.midpoint(high);
-            if is_early(middle).await? { low = middle + 1 } else { high = middle }
-        }
-        let from = Address::from(from.0);
-        let topics = json!([[AuthorizationUsed::SIGNATURE_HASH, Transfer::SIGNATURE_HASH], from.into_word()]);
-        let search = Search { contract: self.usdc.chain.usdc, topics, next: low, last: self.newest.number.to() };
-        Ok(Outflows { history: self.clone(), from, search })
-    }
+sol! {
+    event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
+    event Transfer(address indexed from, address indexed to, uint256 value);
 }
 
 /// Reads outflows in order, a range of blocks at a time.
-pub struct Outflows {
-    history: History,
+pub(crate) struct Outflows {
+    rpc: Rpc,
     from: Address,
     search: Search,
 }
 
 impl Outflows {
-    /// The outflows of the next range, which may have none. After the last range it gives `None`.
-    pub async fn next_page(&mut self) -> Result<Option<Vec<Outflow>>, EvmError> {
-        match self.search.next_page(&self.history.usdc.rpc).await? {
-            Some(logs) => self.read(&logs).await.map(Some),
-            None => Ok(None),
+    /// Those in the blocks after a time, up to and including block `last`.
+    pub(crate) async fn open(
+        rpc: Rpc,
+        contract: Address,
+        from: EvmAddress,
+        after: Timestamp,
+        last: u64,
+    ) -> Result<Self, EvmError> {
+        // Doubling steps back keep the search among recent blocks, which even a pruned node has.
+        let (mut low, mut high, mut step) = (last.saturating_add(1), last.saturating_add(1), 1_u64);
+        while low > 0 && rpc.block(U64::from(low - 1)).await?.time() > after {
+            (high, low, step) = (low - 1, low.saturating_sub(step), step.saturating_mul(2));
         }
+        while low < high {
+            let middle = low.midpoint(high);
+            if rpc.block(U64::from(middle)).await?.time() > after { high = middle } else { low = middle + 1 }
+        }
+        let from = Address::from(from.0);
+        let topics = json!([[AuthorizationUsed::SIGNATURE_HASH, Transfer::SIGNATURE_HASH], from.into_word()]);
+        Ok(Self { rpc, from, search: Search { contract, topics, next: low, last } })
     }
 
+    /// The outflows of the next range, which may have none. After the last range it gives `None`.
+    ///
     /// One transaction can settle several payments. Each one's transfer follows its own nonce.
-    async fn read(&self, logs: &[Log]) -> Result<Vec<Outflow>, EvmError> {
-        let UsdcContract { rpc, chain } = &self.history.usdc;
+    pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<chain::Transfer>>, EvmError> {
+        let Some(logs) = self.search.next_page(&self.rpc).await? else { return Ok(None) };
         let (mut outflows, mut used, mut block) = (Vec::new(), None, None::<Block>);
         for log in logs {
-            let Some(Transfer { to, value, .. }) = log.event(chain.usdc) else {
-                used = log.event::<AuthorizationUsed>(chain.usdc).map(|used| (log.transaction_hash, used.nonce));
+            let Some(Transfer { to, value, .. }) = log.event(self.search.contract) else {
+                used =
+                    log.event::<AuthorizationUsed>(self.search.contract).map(|used| (log.transaction_hash, used.nonce));
                 continue;
             };
             let nonce = used.take().filter(|(transaction, _)| *transaction == log.transaction_hash);
-            // Anybody can make an account send nothing.
-            if value.is_zero() {
+            // Anybody can make an account send nothing, and what it sends itself stays.
+            if value.is_zero() || to == self.from {
                 continue;
             }
             let at = match (log.block_timestamp, block.filter(|block| block.number == log.block_number)) {
                 (Some(seconds), _) => Timestamp::from_secs(seconds.to()),
                 (None, Some(block)) => block.time(),
-                (None, None) => block.insert(rpc.block(log.block_number).await?).time(),
+                (None, None) => block.insert(self.rpc.block(log.block_number).await?).time(),
             };
-            let by = match nonce {
-                Some((_, nonce)) => Means::Authorization(nonce.0),
-                None => self.means(log.transaction_hash).await?,
+            let (id, memo) = match nonce {
+                Some((_, nonce)) => (nonce, Vec::new()),
+                None => (log.transaction_hash, self.mark(log.transaction_hash).await?),
             };
-            let (to, amount) = (EvmAddress(to.into_array()), Usdc::from_micro(value.saturating_to()));
-            outflows.push(Outflow { at, to, amount, transaction: log.transaction_hash.0, by });
+            let amount = Usdc::from_micro(value.saturating_to());
+            let gains = [(self.from, -amount), (to, amount)]
+                .map(|(account, gain)| (EvmAddress(account.into_array()).into(), gain));
+            let (id, is_signed) = (PaymentId::Nonce(id.0), nonce.is_some());
+            outflows.push(chain::Transfer { id, at, gains: gains.into(), is_signed, is_plain: is_signed, memo });
         }
-        Ok(outflows)
+        Ok(Some(outflows))
     }
 
-    async fn means(&self, transaction: B256) -> Result<Means, EvmError> {
+    /// The end of a transaction's data, if the account sent it itself.
+    async fn mark(&self, transaction: B256) -> Result<Vec<u8>, EvmError> {
         #[derive(Deserialize)]
         struct Sent {
             from: Address,
             input: Bytes,
         }
 
-        let sent: Sent = self.history.usdc.rpc.ask("eth_getTransactionByHash", json!([transaction])).await?;
-        Ok(if sent.from == self.from { Means::Call(sent.input.into()) } else { Means::Other })
+        let sent: Sent = self.rpc.ask("eth_getTransactionByHash", json!([transaction])).await?;
+        Ok(sent.input.last_chunk::<MARK_BYTES>().filter(|_| sent.from == self.from).map(Vec::from).unwrap_or_default())
     }
 }

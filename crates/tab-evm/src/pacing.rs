@@ -1,15 +1,19 @@
-//! Telling that a node wants fewer requests, and how long to leave it alone.
+//! Asking no more of a node than it wants: when to leave it alone, and how many blocks to search at once.
 
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, UNIX_EPOCH};
 
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
 use tab_core::Timestamp;
+use tab_core::host::lock;
 
 const RETRIES: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 /// The longest that one call waits, in all.
 const PATIENCE: Duration = Duration::from_secs(30);
+const WIDEST: u64 = 10_000;
+const SUCCESSES_TO_DOUBLE: u32 = 4;
 const RATE_PHRASES: [&str; 4] = ["rate limit", "rate exceeded", "request limit", "too many requests"];
 
 /// Whether a JSON-RPC error is a rate limit. Providers share no code for it, and use -32005 for a wide search too.
@@ -39,5 +43,35 @@ impl Backoff {
         let pause = asked.max(FIRST_PAUSE * (1 << self.retries));
         (self.retries, self.waited) = (self.retries + 1, self.waited.saturating_add(pause));
         (self.retries <= RETRIES && self.waited <= PATIENCE).then_some(pause)
+    }
+}
+
+/// How many blocks a node is asked to search at once. Nodes limit a search by blocks or by results, each in its own way,
+/// so a range that fails is halved, and one that keeps succeeding is doubled. Clones share the width, and its successes in a row.
+#[derive(Clone)]
+pub(crate) struct Width(Arc<Mutex<(u64, u32)>>);
+
+impl Default for Width {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new((WIDEST, 0))))
+    }
+}
+
+impl Width {
+    pub(crate) fn blocks(&self) -> u64 {
+        lock(&self.0).0
+    }
+
+    pub(crate) fn failed(&self, blocks: u64) {
+        *lock(&self.0) = (blocks / 2, 0);
+    }
+
+    pub(crate) fn succeeded(&self, blocks: u64) {
+        let mut state = lock(&self.0);
+        *state = match *state {
+            (width, _) if blocks < width => return,
+            (width, successes) if successes + 1 < SUCCESSES_TO_DOUBLE => (width, successes + 1),
+            (width, _) => (WIDEST.min(width * 2), 0),
+        };
     }
 }

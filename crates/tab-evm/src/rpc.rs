@@ -16,8 +16,8 @@ use tab_core::text::excerpt;
 use tab_x402::{Request, Transport};
 use url::Url;
 
+use crate::pacing::Width;
 use crate::pacing::{Backoff, asked_wait, is_rate_limit};
-use crate::search::Width;
 
 /// A shorter part of a URL is a word such as `v2`.
 const SHORTEST_KEY: usize = 8;

@@ -1,4 +1,4 @@
-//! The rail against a real chain. `.ci/steps/20-evm.sh` starts one and runs this.
+//! The scheme against a real chain. `.ci/steps/20-evm.sh` starts one and runs this.
 #![cfg(test)]
 
 use std::sync::Arc;
@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tab_core::Network;
+use tab_core::chain::{Chain, Ticket};
 use tab_core::host::{Clock, Entropy};
-use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
+use tab_evm::{Deployment, EvmChain, EvmKey, EvmScheme, Rpc};
 use tab_x402::system::{HttpOptions, HttpTransport, System};
-use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Resolution, SlowLedger, Ticket, Transport, exchange};
+use tab_x402::{Challenge, ChallengeLimits, Request, Scheme, Transport, exchange};
 
 #[test]
 fn a_key_gives_its_address_and_never_shows_itself() {
@@ -18,7 +19,7 @@ fn a_key_gives_its_address_and_never_shows_itself() {
     for bad in ["0".repeat(64), "f".repeat(64), "5ec7e7".to_owned()] {
         assert!(!bad.parse::<EvmKey>().unwrap_err().to_string().contains(&bad));
     }
-    assert!(Network::ALL.iter().all(|network| Chain::of(*network).is_some() != network.is_hedera()));
+    assert!(Network::ALL.iter().all(|network| Deployment::of(*network).is_some() != network.is_hedera()));
 }
 
 #[tokio::test]
@@ -27,9 +28,15 @@ async fn the_chain_decides_what_was_paid() {
     let stack: Value = serde_json::from_str(&std::env::var("TAB_EVM_STACK").unwrap()).unwrap();
     let field = |name: &str| stack[name].as_str().unwrap();
     let web = Arc::new(HttpTransport::new(HttpOptions::default()).unwrap());
-    let usdc = UsdcContract::find(Rpc::parse(web.clone(), Arc::new(System), field("rpcUrl")).unwrap()).await.unwrap();
-    let rail: Arc<dyn Rail> = Arc::new(EvmRail::with_node(usdc.clone(), field("buyerKey").parse().unwrap()));
-    let newest = async |ticket: Ticket| usdc.glimpse(rail.payer(), &ticket).await;
+    let usdc = EvmChain::find(Rpc::parse(web.clone(), Arc::new(System), field("rpcUrl")).unwrap()).await.unwrap();
+    let scheme: Arc<dyn Scheme> =
+        Arc::new(EvmScheme::new(Deployment::BASE_SEPOLIA, field("buyerKey").parse().unwrap()));
+    // What the payee gained, whether the newest block is past its expiry, and whether a final one is.
+    let seen = async |ticket: Ticket| {
+        let (is_final, (transfer, as_of)) =
+            (usdc.final_time().await.unwrap() > ticket.expiry(), usdc.find(scheme.payer(), &ticket).await.unwrap());
+        (transfer.map(|transfer| transfer.gains[&ticket.payee].micro()), as_of > ticket.expiry(), is_final)
+    };
     let control = async |method: &str, params: Value| {
         let mut request = Request { method: http::Method::POST, ..Request::get(field("rpcUrl").parse().unwrap()) };
         request.body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string().into();
@@ -40,26 +47,23 @@ async fn the_chain_decides_what_was_paid() {
         let request = Request::get(format!("{}/feed/25", field("sellerUrl")).parse().unwrap());
         let (request, reply) = exchange::ask(&*web, request, 0).await.unwrap();
         let challenge = Challenge::read(&reply, ChallengeLimits::default()).unwrap();
-        let (offer, rail) = challenge.choose(std::slice::from_ref(&rail)).unwrap();
-        let ticket = rail.prepare(&offer, System.now(), System.seed()).unwrap();
-        (ticket, request, rail.sign(offer, &ticket).await.unwrap())
+        let (offer, scheme) = challenge.choose(std::slice::from_ref(&scheme)).unwrap();
+        let ticket = scheme.prepare(&offer, System.now(), System.seed()).unwrap();
+        (ticket, request, scheme.sign(offer, &ticket).await.unwrap())
     };
 
     let ((paid, request, payment), (unsent, ..)) = (sign().await, sign().await);
-    assert_eq!(newest(paid).await.unwrap(), Resolution::NotYet);
+    assert_eq!(seen(paid).await, (None, false, false));
     assert_eq!(exchange::pay(&*web, request, payment).await.unwrap().status, 200);
-    assert!(matches!(newest(paid).await.unwrap(), Resolution::Paid { amount, .. } if amount.micro() == 50_000));
-    assert_eq!(rail.resolve(&paid).await.unwrap(), Resolution::NotYet);
-    assert_eq!(newest(unsent).await.unwrap(), Resolution::NotYet);
+    assert_eq!([seen(paid).await, seen(unsent).await], [(Some(50_000), false, false), (None, false, false)]);
 
     control("evm_mine", json!([(unsent.expiry() + Duration::from_secs(1)).secs()])).await;
-    assert_eq!(newest(unsent).await.unwrap(), Resolution::Never);
-    assert_eq!(rail.resolve(&unsent).await.unwrap(), Resolution::NotYet);
+    assert_eq!(seen(unsent).await, (None, true, false));
     // This node calls a block final once it has dropped that block's state.
     control("anvil_mine", json!([70, 1])).await;
-    assert_eq!(rail.resolve(&unsent).await.unwrap(), Resolution::Never);
-    assert_eq!(rail.resolve(&paid).await.unwrap(), Resolution::Paid { amount: paid.amount, at: paid.deadline });
+    assert_eq!([seen(paid).await, seen(unsent).await], [(Some(50_000), true, true), (None, true, true)]);
 
     // Asked about another chain's payment, this node would say that it never happened.
-    assert!(rail.resolve(&Ticket { network: Network::Base, ..paid }).await.unwrap_err().0.contains("is not on"));
+    let elsewhere = usdc.find(scheme.payer(), &Ticket { network: Network::Base, ..paid }).await;
+    assert!(elsewhere.unwrap_err().0.contains("is not on"));
 }

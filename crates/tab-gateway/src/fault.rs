@@ -4,8 +4,10 @@ use std::fmt::Display;
 
 use http::StatusCode;
 use serde::Serialize;
+use tab_core::chain::ChainError;
 use tab_hedera::MirrorError;
-use tab_ledger::{BookError, HoldId, MessageError};
+use tab_ledger::machine::Error;
+use tab_ledger::{HoldId, MessageError};
 use tab_x402::Unevaluable;
 
 use crate::store::StoreError;
@@ -105,10 +107,6 @@ impl Fault {
     pub(crate) fn about(self, hold: HoldId) -> Self {
         Self { hold_id: Some(hold), ..self }
     }
-
-    pub(crate) fn no_tab(tab: impl Display) -> Self {
-        Code::TabNotFound.because(format!("there is no tab {tab}; the operator opens one with `tab tabs open`"))
-    }
 }
 
 impl From<StoreError> for Fault {
@@ -125,18 +123,28 @@ impl From<MirrorError> for Fault {
     }
 }
 
-impl From<BookError> for Fault {
-    fn from(error: BookError) -> Self {
-        Code::Internal.because(format!("the tab's book refused a message: {error}"))
+impl From<ChainError> for Fault {
+    fn from(error: ChainError) -> Self {
+        Code::MirrorUnavailable.because(error)
     }
 }
 
-impl From<MessageError> for Fault {
-    fn from(error: MessageError) -> Self {
-        match error {
-            MessageError::TooLarge(_) => Code::BadRequest.because(format!("this cannot be published: {error}")),
-            MessageError::Version(_) | MessageError::Malformed(_) => Code::Internal.because(error),
-        }
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let code = match error {
+            Error::NoTab(_) => Code::TabNotFound,
+            Error::TabExists(_) => Code::TabExists,
+            Error::WrongToken => Code::Unauthorized,
+            Error::Paused => Code::GatewayPaused,
+            Error::ExposureLimit => Code::ExposureLimit,
+            Error::NoLedgerTime | Error::Unvouched(..) => Code::MirrorUnavailable,
+            Error::ClockAhead(_) => Code::ClockAhead,
+            Error::SettlementPending => Code::SettlementPending,
+            Error::Invalid(_) | Error::Message(MessageError::TooLarge(_)) => Code::BadRequest,
+            Error::NoRoute(_) => Code::NotFound,
+            Error::Unpayable(_) | Error::NoPayment(_) | Error::Book(..) | Error::Message(_) => Code::Internal,
+        };
+        code.because(error)
     }
 }
 

@@ -1,44 +1,31 @@
-//! The gateway's parts, and how it starts.
+//! Building the gateway's parts, running their jobs, and stopping them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use serde_json::json;
-use tab_core::host::{BoxFuture, Clock, Entropy};
-use tab_core::{AccountId, Network, Timestamp, TokenId, TopicId};
-use tab_hedera::{Client, Mirror};
-use tab_ledger::Topics;
-use tab_x402::{Rail, Transport};
-use tokio::sync::{Semaphore, oneshot};
+use tab_core::chain::Chain;
+use tab_core::host::{Clock, Entropy};
+use tab_hedera::{Client, HederaChain, Mirror};
+use tab_ledger::Topic;
+use tab_ledger::machine::House;
+use tab_x402::{Scheme, Transport};
+use tokio::sync::Semaphore;
 
-use crate::ancestry::Ancestry;
-use crate::books::{Draft, Lanes, Needs};
-use crate::earn::{Settler, Upstream};
-use crate::jobs::Leases;
-use crate::keeper::Keeper;
-use crate::ledger_clock::LedgerClock;
-use crate::meters::Meters;
-use crate::publisher::Publisher;
-use crate::reading::Reading;
-use crate::room::Room;
-use crate::store::{KeyHash, PaymentKey, Store};
-use crate::sync::KeyedLocks;
-use crate::throttle::Throttle;
-use crate::vitals::Vitals;
-use crate::{Code, Fault, Limits, Low, Webhook};
+use crate::admin::Admin;
+use crate::jobs::{Jobs, On};
+use crate::seller::{Seller, Settler, Till, Upstream};
+use crate::spender::{Keeper, Keys, Outcomes, Sellers, Spender};
+use crate::store::Store;
+use crate::{
+    Actor, Alerts, Books, Chains, Closer, Code, Fault, Follower, Home, Host, Journal, Leases, LedgerClock, Monitor,
+    Outlet, Pause, Reader, Reconciler, Room, Settings, Spawner, Tracer, Vitals, Webhook,
+};
 
 /// How many buyers' payments are checked against the mirror at once.
 const PAYMENT_CHECKS: usize = 8;
-/// How long something that has happened is kept in memory for a store that is away.
-const INSIST_FOR: Duration = Duration::from_secs(15 * 60);
-
-/// Runs work that outlives its caller.
-pub trait Spawner: Send + Sync {
-    /// Starts `work`.
-    fn spawn(&self, work: BoxFuture<'static, ()>);
-}
+const SECOND: Duration = Duration::from_secs(1);
 
 /// Everything outside the gateway's logic.
 pub struct Parts {
@@ -54,8 +41,10 @@ pub struct Parts {
     pub nodes: Client,
     /// The mirror node.
     pub mirror: Mirror,
+    /// The other networks that it pays on. Each has a scheme.
+    pub chains: Vec<Arc<dyn Chain>>,
     /// The ways to pay a seller.
-    pub rails: Vec<Arc<dyn Rail>>,
+    pub schemes: Vec<Arc<dyn Scheme>>,
     /// Reaches sellers, through the address guard.
     pub sellers: Arc<dyn Transport>,
     /// Reaches the agents behind earn routes.
@@ -66,113 +55,135 @@ pub struct Parts {
     pub webhook: Option<Webhook>,
 }
 
-/// What the operator decided.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// The Hedera network.
-    pub network: Network,
-    /// Its USDC.
-    pub token: TokenId,
-    /// Where the books are published.
-    pub topics: Topics<TopicId>,
-    /// A window's length in seconds.
-    pub window: u64,
-    /// How many closed windows are scored.
-    pub span: u64,
-    /// The house's own accounts.
-    pub house: BTreeSet<AccountId>,
-    /// Other funders that prove no link.
-    pub hubs: BTreeSet<AccountId>,
-    /// The mirror to send readers to.
-    pub public_mirror_url: String,
-    /// Whether to tell readers that the network is a stand-in. Nothing else depends on it.
-    pub stand_in: bool,
-    /// The limits.
-    pub limits: Limits,
-    /// The balances that raise an alert.
-    pub low: Low,
+/// One instance of the gateway. Any number can share a store: memory here is only a cache.
+#[expect(missing_docs, reason = "each part says what it does")]
+pub struct Gateway {
+    pub settings: Settings,
+    pub spender: Arc<Spender>,
+    pub seller: Arc<Seller>,
+    pub admin: Arc<Admin>,
+    pub reader: Reader,
+    pub monitor: Arc<Monitor>,
+    pub(crate) books: Arc<Books>,
+    pub(crate) reconciler: Arc<Reconciler>,
+    pub(crate) follower: Arc<Follower>,
+    pub(crate) jobs: Jobs,
 }
 
-/// One instance of the gateway. Any number can share a store: memory here is only a cache.
-pub struct Gateway {
-    pub(crate) parts: Parts,
-    pub(crate) settings: Settings,
-    pub(crate) lanes: Lanes,
-    pub(crate) publisher: Publisher,
-    pub(crate) ancestry: Ancestry,
-    pub(crate) ledger_clock: LedgerClock,
-    pub(crate) leases: Leases,
-    pub(crate) spends: Throttle,
-    pub(crate) sales: Throttle,
-    pub(crate) keys: KeyedLocks<(AccountId, KeyHash)>,
-    pub(crate) closing: KeyedLocks<AccountId>,
-    /// The sales and payouts that this instance is working on.
-    pub(crate) attended: KeyedLocks<PaymentKey>,
-    /// Whether the gateway was paused when this instance last looked.
-    pub(crate) was_paused: AtomicBool,
-    /// Whether the mirror was last seen behind the ledger, as a public one always is.
-    pub(crate) mirror_lags: AtomicBool,
-    /// Anybody can present a payment, and checking it takes turns at the mirror that the jobs need too.
-    pub(crate) payment_checks: Semaphore,
-    pub(crate) requests: Arc<Room>,
-    pub(crate) replies: Arc<Room>,
-    pub(crate) keeper: Keeper,
-    pub(crate) vitals: Vitals,
-    pub(crate) meters: Meters,
-    /// Each piece of detached work holds a clone.
-    working: Arc<()>,
+/// `Type { a, b; c: x }` is `Type { a: a.clone(), b: b.clone(), c: x }`, since parts share what they use.
+macro_rules! part {
+    ($type:ident { $($shared:ident),* $(; $($own:ident $(: $value:expr)?),*)? }) => {
+        $type { $($shared: $shared.clone(),)* $($($own $(: $value)?),*)? }
+    };
 }
 
 impl Gateway {
-    /// Checks that the store and the topics belong together, then starts the background jobs.
-    pub async fn start(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
-        let gateway = Self::new(parts, settings).await?;
-        // Our own clock may be ahead, and a start taken from it would skip every deposit until then.
-        gateway.begin_reading_float(gateway.ledger_clock.reached()).await?;
-        if gateway.catch_up_with_topics().await? > 0 {
-            let sentence = "the topics hold messages that the database lacks, so it is lost or out of date; \
-                restore it with `tab rebuild`, adding `--from gateway.db` if you are moving from that file";
-            return Err(Code::StoreUnavailable.because(sentence));
-        }
-        gateway.start_jobs().await?;
-        Ok(gateway)
-    }
+    fn build(parts: Parts, settings: Settings) -> Self {
+        let Parts { clock, entropy, spawner, store, nodes, mirror, chains, schemes, sellers, agents, settler, webhook } =
+            parts;
+        let Settings { network, token, topics, window, span, .. } = settings;
+        let host = Host { clock, entropy, spawner, working: Arc::default() };
+        let (limits, float, vitals) =
+            (Arc::new(settings.limits.clone()), nodes.operator().account, Arc::<Vitals>::default());
+        let floats: BTreeMap<_, _> =
+            schemes.iter().map(|scheme| (scheme.network(), scheme.payer())).chain([(network, float.into())]).collect();
+        let hedera: Arc<dyn Chain> =
+            Arc::new(part!(HederaChain { mirror; network, usdc: token, nodes: Some(nodes.clone()) }));
+        let chains = chains
+            .into_iter()
+            .chain([hedera])
+            .filter_map(|chain| Some((chain.network(), (chain.clone(), *floats.get(&chain.network())?))));
+        let chains = Arc::new(part!(Chains { host, store, limits; home: network, floats: chains.collect() }));
+        let tracer = Arc::new(Tracer::new(host.clone(), mirror.clone(), &settings));
+        let home = Arc::new(part!(Home { host, store, nodes, mirror, tracer; token }));
 
-    pub(crate) async fn new(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
-        let gateway = Self::standby(parts, settings).await?;
-        gateway.check_identity(true).await?;
-        gateway.start_ledger_clock().await?;
-        Ok(gateway)
+        let (clock, leases) =
+            (Arc::new(LedgerClock::new(host.clone())), Arc::new(Leases::new(host.clone(), store.clone())));
+        let pause = Arc::new(part!(Pause { store; was_on: false.into() }));
+        let alerts = Arc::new(part!(Alerts { host, store; webhook, books: format!("{network} {}", topics.receipts) }));
+        let (started, (in_flight, reached, shown, lanes, closing, locks)) = (host.now(), Default::default());
+        let journal =
+            Arc::new(part!(Journal { host, store, nodes, clock, vitals; topics, started, in_flight, reached }));
+        let follower = Arc::new(part!(Follower { host, store, mirror, journal, leases, pause, alerts; shown }));
+        let crate::Limits { exposure, refusals_per_window, allowlist, routes, lookup_timeout, request_bytes, .. } =
+            *limits;
+        let instance = leases.instance.clone();
+        let house = House {
+            home: network,
+            token,
+            floats,
+            window,
+            span,
+            exposure,
+            refusals_per_window,
+            allowlist,
+            routes,
+            instance,
+        };
+        let books = Arc::new(part!(Books { host, store, clock, journal, alerts, vitals; house, lanes }));
+
+        let reconciler = Arc::new(part!(Reconciler { host, books, chains, leases, alerts }));
+        let closer = Arc::new(
+            part!(Closer { host, books, journal, chains, home, leases, pause, alerts; lookup_timeout, closing }),
+        );
+        let requests =
+            Room::new(limits.all_request_bytes.max(request_bytes), limits.tab_request_bytes.max(request_bytes));
+        let replies = Room::new(limits.all_reply_bytes, limits.tab_reply_bytes);
+        let outlet = |transport| Outlet {
+            transport,
+            clock: host.clock.clone(),
+            room: replies.clone(),
+            most: limits.reply_bytes,
+        };
+        let sellers = part!(Sellers { books, limits; schemes, outlet: outlet(sellers) });
+        let keys = part!(Keys { host, books, leases, replies; locks, keeper: Keeper::new(store.clone(), &limits) });
+        let (outcomes, (meters, throttle)) =
+            (part!(Outcomes { host, limits, books, journal, reconciler }), Default::default());
+        let spender = part!(Spender { host, limits, books, journal, tracer, closer, pause; requests, meters, throttle, sellers, keys, outcomes });
+        let till = part!(Till { host, limits, books, chains, leases, reconciler; settler, float, checks: Semaphore::new(PAYMENT_CHECKS) });
+        let seller = part!(Seller { host, limits, books, agents; till, outlet: outlet(agents.clone()), throttle: Default::default() });
+        Self {
+            spender: spender.into(),
+            seller: seller.into(),
+            admin: part!(Admin { host, limits, books, journal, home, pause; own: settings.house.clone() }).into(),
+            reader: part!(Reader { host, books }),
+            monitor: part!(Monitor { host, settings, store, chains, home, clock, pause, vitals, alerts }).into(),
+            jobs: Jobs { host, leases, vitals, alerts },
+            settings,
+            books,
+            reconciler,
+            follower,
+        }
     }
 
     /// A gateway that has not heard from the mirror. It answers reads, runs no jobs, and stamps and signs nothing.
     pub async fn standby(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
-        let (limits, largest) = (&settings.limits, settings.limits.request_bytes);
-        let gateway = Arc::new(Self {
-            requests: Room::new(limits.all_request_bytes.max(largest), limits.tab_request_bytes.max(largest)),
-            replies: Room::new(limits.all_reply_bytes, limits.tab_reply_bytes),
-            keeper: Keeper::new(Arc::clone(&parts.store), limits),
-            vitals: Vitals::default(),
-            leases: Leases::new(parts.entropy.seed(), parts.clock.now()),
-            parts,
-            settings,
-            lanes: Lanes::default(),
-            publisher: Publisher::default(),
-            ancestry: Ancestry::default(),
-            ledger_clock: LedgerClock::default(),
-            spends: Throttle::default(),
-            sales: Throttle::default(),
-            keys: KeyedLocks::default(),
-            closing: KeyedLocks::default(),
-            attended: KeyedLocks::default(),
-            was_paused: AtomicBool::new(false),
-            mirror_lags: AtomicBool::new(false),
-            payment_checks: Semaphore::new(PAYMENT_CHECKS),
-            meters: Meters::default(),
-            working: Arc::default(),
-        });
+        let gateway = Self::build(parts, settings);
         // Its config is unchecked, so a new database must not be bound to it.
-        gateway.check_identity(false).await?;
+        gateway.check_identity(false).await.map(|()| gateway.into())
+    }
+
+    /// One that can book, and runs no jobs.
+    pub(crate) async fn open(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let gateway = Self::standby(parts, settings).await?;
+        gateway.check_identity(true).await?;
+        gateway.books.clock.start(gateway.reconciler.chains.tip().await?.time);
+        Ok(gateway)
+    }
+
+    /// Checks that the store and the topics belong together, then starts the background jobs.
+    pub async fn start(parts: Parts, settings: Settings) -> Result<Arc<Self>, Fault> {
+        let gateway = Self::open(parts, settings).await?;
+        // Our own clock may be ahead, and a start taken from it would skip every deposit until then.
+        gateway.reconciler.chains.begin_reading(gateway.books.clock.now().ledger).await?;
+        if gateway.follower.catch_up().await? > 0 {
+            let sentence = "the topics hold messages that the database lacks, so it is lost or out of date; \
+                restore it with `tab rebuild`, adding `--from gateway.db` if you are moving from that file";
+            return Err(Code::StoreUnavailable.because(sentence));
+        }
+        gateway.jobs.leases.renew(gateway.books.clock.now()).await?;
+        gateway.monitor.pause.is_on().await?;
+        gateway.start_jobs();
         Ok(gateway)
     }
 
@@ -181,14 +192,14 @@ impl Gateway {
         let Settings { network, topics, window, span, .. } = &self.settings;
         let identity = [
             ("network", json!(network)),
-            ("float", json!(self.float())),
+            ("float", json!(self.monitor.home.float())),
             ("window", json!(window)),
             ("span", json!(span)),
         ];
-        let topics = tab_ledger::Topic::ALL.map(|topic| (topic.as_str(), json!(topics.get(topic))));
+        let topics = Topic::ALL.map(|topic| (topic.as_str(), json!(topics.get(topic))));
         for (name, ours) in identity.into_iter().chain(topics) {
             let ours = ours.to_string();
-            let store = &self.parts.store;
+            let store = &self.books.store;
             let stored = if binds { Some(store.setting_or(name, &ours).await?) } else { store.setting(name).await? };
             if let Some(stored) = stored.filter(|stored| *stored != ours) {
                 let sentence =
@@ -199,118 +210,52 @@ impl Gateway {
         Ok(())
     }
 
-    /// What the operator decided.
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
-    /// The house's account on Hedera.
-    pub fn float(&self) -> AccountId {
-        self.parts.nodes.operator().account
-    }
-
-    pub(crate) fn limits(&self) -> &Limits {
-        &self.settings.limits
-    }
-
-    pub(crate) fn now(&self) -> Timestamp {
-        self.parts.clock.now()
-    }
-
-    pub(crate) async fn sleep(&self, duration: Duration) {
-        self.parts.clock.sleep(duration).await;
-    }
-
-    pub(crate) async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        tab_core::host::within(&*self.parts.clock, limit, work).await
-    }
-
-    /// Asks until there is an answer or `limit` has passed, pausing a little longer each time.
-    pub(crate) async fn poll<T, F>(&self, limit: Duration, mut ask: impl FnMut() -> F) -> Option<T>
-    where
-        F: Future<Output = Option<T>>,
-    {
-        let asking = async {
-            let mut pause = Duration::from_millis(20);
-            loop {
-                if let Some(answer) = ask().await {
-                    return answer;
-                }
-                self.sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(1));
-            }
-        };
-        self.within(limit, asking).await
-    }
-
-    pub(crate) fn spawn<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        self.parts.spawner.spawn(Box::pin(work(Arc::clone(self))));
+    fn start_jobs(self: &Arc<Self>) {
+        let Self { jobs, reconciler, spender, monitor, books, .. } = &**self;
+        let (each, led) = ((On::Each, SECOND), |pause| (On::Leader, pause));
+        jobs.repeat("heartbeat", each, self, async |all| all.jobs.leases.renew(all.books.clock.now()).await);
+        jobs.repeat("watch the pause", each, &monitor.pause, async |pause| pause.is_on().await.map(drop));
+        jobs.repeat("read the float", each, self, async |all| {
+            let tip = all.monitor.watch_clocks().await?;
+            if all.jobs.leases.leads() { all.reconciler.read_float(tip, Actor::Job).await } else { Ok(()) }
+        });
+        // Each chain has a job of its own, so that a node that hangs holds up no other.
+        for &network in reconciler.chains.floats.keys() {
+            let (name, pause) =
+                if network == self.settings.network { ("reconcile", SECOND / 2) } else { (network.name(), SECOND) };
+            jobs.repeat(name, led(pause), reconciler, move |part| async move {
+                part.reconcile_due(network, Actor::Job).await
+            });
+        }
+        jobs.repeat("follow the topics", led(SECOND / 20), &self.follower, Follower::follow_topics);
+        jobs.repeat("sweep the outbox", led(SECOND), &books.journal, Journal::sweep);
+        jobs.repeat("settle", led(SECOND / 4), &spender.closer, Closer::close_due);
+        jobs.repeat("pay out", led(SECOND / 2), &spender.closer, Closer::send_payouts);
+        let balances = Duration::from_secs(self.settings.window).min(SECOND * 15);
+        jobs.repeat("watch the balances", led(balances), monitor, Monitor::watch_balances);
+        jobs.repeat("deliver alerts", led(SECOND / 2), &jobs.alerts, Alerts::deliver_due);
+        jobs.repeat("purge", led(SECOND * 60), self, async |all| {
+            // A payment that went before its transfer was read would look like a stranger's. The ledger's time
+            // also stops a clock that has jumped past every key's day.
+            Ok(all.spender.keys.keeper.purge(all.jobs.host.now().min(all.reconciler.chains.sure_to().await?)).await?)
+        });
     }
 
     /// Waits for the spends and sales in flight, even those whose callers have left, and then for their receipts.
     pub(crate) async fn drain(&self) {
-        let finished = || async { (Arc::strong_count(&self.working) == 1).then_some(()) };
-        self.poll(self.limits().shutdown_timeout, finished).await;
-        self.poll(self.limits().receipt_wait, || async { self.publisher.is_idle().then_some(()) }).await;
+        let (host, limits) = (&self.jobs.host, &self.settings.limits);
+        host.poll(limits.shutdown_timeout, || async { host.is_idle().then_some(()) }).await;
+        host.poll(limits.receipt_wait, || async { self.books.journal.is_idle().then_some(()) }).await;
     }
 
-    /// Hands the jobs to another instance, and closes the store.
+    /// Gives up this instance's leases, so that another takes over at once.
+    pub async fn resign(&self) -> Result<(), Fault> {
+        self.jobs.leases.resign().await
+    }
+
+    /// The same, and it closes the store.
     pub async fn stop(&self) {
         drop(self.resign().await);
-        self.parts.store.close().await;
-    }
-
-    /// Reads replies for a tab.
-    pub(crate) fn reading<'a>(
-        &'a self,
-        transport: &'a dyn Transport,
-        tab: AccountId,
-        patience: Duration,
-    ) -> Reading<'a> {
-        let (clock, room, most) = (&*self.parts.clock, &self.replies, self.limits().reply_bytes);
-        Reading { transport, clock, room, tab, most, patience }
-    }
-
-    /// Stores something that has happened. If the store fails, it tries again in the background, and keeps `lock` until then.
-    pub(crate) async fn insist<T: Send + 'static>(
-        self: &Arc<Self>,
-        (tab, needs): (AccountId, Needs),
-        lock: impl Send + 'static,
-        change: impl Fn(&mut Draft) -> Result<T, Fault> + Clone + Send + Sync + 'static,
-    ) -> Option<T> {
-        let is_away =
-            |result: &Result<T, Fault>| result.as_ref().is_err_and(|fault| fault.code == Code::StoreUnavailable);
-        let first = self.change(tab, needs.clone(), change.clone()).await;
-        if is_away(&first) {
-            let working = Arc::clone(&self.working);
-            self.spawn(|gateway| async move {
-                let again =
-                    || async { (!is_away(&gateway.change(tab, needs.clone(), change.clone()).await)).then_some(()) };
-                gateway.poll(INSIST_FOR, again).await;
-                drop((lock, working));
-            });
-        }
-        first.ok()
-    }
-
-    /// Runs work that moves money to its end, even if the caller hangs up.
-    pub(crate) async fn detached<T, F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> Result<T, Fault>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Fault>> + Send + 'static,
-    {
-        let (done, result) = oneshot::channel();
-        self.spawn(|gateway| {
-            let (working, work) = (Arc::clone(&gateway.working), work(gateway));
-            async move {
-                drop(done.send(work.await));
-                drop(working);
-            }
-        });
-        let stopped = |_| Code::OutcomeUnknown.because("the gateway stopped before it finished; repeat the request");
-        result.await.map_err(stopped)?
+        self.books.store.close().await;
     }
 }

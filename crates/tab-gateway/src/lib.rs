@@ -1,40 +1,63 @@
 //! The gateway pays sellers for agents that have no wallet, and publishes its books. This crate is internal.
 //!
-//! [`Gateway`] holds the logic. It reaches the clock, randomness, store, nodes, mirror and sellers only
-//! through [`Parts`], so that it can be simulated. [`setup`] builds the real parts from a `gateway.toml`,
-//! and [`http`] serves the result.
+//! [`Gateway`] builds the parts and runs their jobs. They reach the clock, randomness, store, nodes, chains and sellers
+//! only through [`Parts`], so that they can be simulated, and every rule about money is `tab-ledger`'s. [`setup`]
+//! builds the real parts from a `gateway.toml`, and [`http`] serves the result.
 
 pub mod admin;
 mod alerts;
-mod ancestry;
 mod books;
-pub mod earn;
+mod chains;
+mod closer;
 mod fault;
 mod gateway;
-mod house;
+mod host;
 pub mod http;
 mod jobs;
-mod keeper;
+mod journal;
+mod leases;
 mod ledger_clock;
 mod limits;
 mod meters;
-mod moving;
-mod publisher;
+mod monitor;
+mod pause;
+mod reader;
 mod reading;
-mod rebuild;
+pub mod rebuild;
+mod reconciler;
+mod relay;
 mod room;
-mod settle;
+pub mod seller;
+mod settings;
 pub mod setup;
-mod spend;
+mod spender;
 pub mod store;
 mod sync;
 mod throttle;
-mod views;
 mod vitals;
 
-pub use alerts::{Low, Webhook};
+pub use alerts::Webhook;
+use alerts::{Alerts, Event};
+use books::{Actor, Books};
+use chains::{Chains, Home, Tracer};
+use closer::Closer;
 pub use fault::{Code, Fault};
-pub use gateway::{Gateway, Parts, Settings, Spawner};
+pub use gateway::{Gateway, Parts};
+use host::Host;
+pub use host::Spawner;
+use journal::{Follower, Journal};
+use leases::{Leases, OWNER_POLL};
+use ledger_clock::LedgerClock;
 pub use limits::Limits;
-pub use rebuild::Rebuilt;
-pub use spend::{Answer, Caller};
+use meters::Meters;
+use monitor::Monitor;
+use pause::Pause;
+use reader::{Reader, view};
+use reading::{Outlet, Reading};
+use reconciler::Reconciler;
+use room::{Room, Share};
+pub use settings::{Low, Settings};
+pub use spender::Answer;
+pub use tab_ledger::machine::Caller;
+use throttle::Throttle;
+use vitals::Vitals;

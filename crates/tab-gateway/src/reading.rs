@@ -10,35 +10,38 @@ use tab_core::AccountId;
 use tab_core::host::{BoxFuture, Clock};
 use tab_x402::{Cut, Opened, Request, Response, Transport, TransportError};
 
-use crate::room::Room;
+use crate::Room;
 
-/// A transport whose replies take up one tab's room.
-pub(crate) struct Reading<'a> {
-    pub(crate) transport: &'a dyn Transport,
-    pub(crate) clock: &'a dyn Clock,
-    pub(crate) room: &'a Arc<Room>,
-    pub(crate) tab: AccountId,
+/// The way to the sellers, or to the agents.
+pub(crate) struct Outlet {
+    pub(crate) transport: Arc<dyn Transport>,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) room: Arc<Room>,
     /// A longer body is cut.
     pub(crate) most: usize,
-    /// For the whole reply. It starts again after a wait for room, which is not the sender's fault.
-    pub(crate) patience: Duration,
 }
+
+/// An outlet whose replies take up one tab's room, with the time for a whole reply.
+///
+/// That time starts again after a wait for room, which is not the sender's fault.
+pub(crate) struct Reading<'a>(pub(crate) &'a Outlet, pub(crate) AccountId, pub(crate) Duration);
 
 impl Reading<'_> {
     async fn read(&self, request: Request) -> Result<Response, TransportError> {
-        let mut timer = self.clock.sleep(self.patience);
-        let Either::Left((opened, _)) = select(self.transport.open(request), &mut timer).await else {
-            return Err(TransportError::NoReply(format!("no answer in {:?}", self.patience)));
+        let &Self(Outlet { transport, clock, room, most }, tab, patience) = self;
+        let mut timer = clock.sleep(patience);
+        let Either::Left((opened, _)) = select(transport.open(request), &mut timer).await else {
+            return Err(TransportError::NoReply(format!("no answer in {patience:?}")));
         };
         let Opened { status, headers, length, body: mut pieces } = opened?;
         let head: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
-        let declared = usize::try_from(length.unwrap_or_default()).unwrap_or(usize::MAX).min(self.most);
-        let (mut share, mut body, mut piece) = (self.room.share(Some(self.tab)), Vec::new(), Bytes::new());
+        let declared = usize::try_from(length.unwrap_or_default()).unwrap_or(usize::MAX).min(*most);
+        let (mut share, mut body, mut piece) = (room.share(Some(tab)), Vec::new(), Bytes::new());
         let cut = loop {
-            let fits = piece.split_to(piece.len().min(self.most - body.len()));
+            let fits = piece.split_to(piece.len().min(most - body.len()));
             let size = declared.max(body.len() + fits.len());
             if share.wait_for(head + size).await {
-                timer = self.clock.sleep(self.patience);
+                timer = clock.sleep(patience);
             }
             body.reserve(size - body.len());
             body.extend_from_slice(&fits);

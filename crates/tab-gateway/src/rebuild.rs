@@ -1,19 +1,21 @@
-//! Restoring a lost or outdated database from the topics and the mirror.
+//! Restoring a lost or outdated database from the topics and the mirror, and moving to another.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{join, try_join_all};
+use tab_core::chain::Tip;
 use tab_core::{AccountId, Timestamp};
 use tab_hedera::mirror::{Pager, TopicMessage};
-use tab_ledger::{Body, Merge, Message, Register, Topic};
+use tab_ledger::machine::{Amend, Error, Restore, State};
+use tab_ledger::{Body, Merge, Message, StoredMessage, Topic};
 
 use crate::admin::root_claim;
-use crate::books::Needs;
-use crate::jobs::For;
-use crate::store::{JOBS_LEASE, PaymentKey, StoredMessage};
-use crate::{Code, Fault, Gateway, Parts, Settings};
+use crate::store::{JOBS_LEASE, Slice, StoreError};
+use crate::{Actor, Code, Fault, Gateway, Parts, Settings};
 
+const TABS_AT_ONCE: u32 = 100;
 /// How many messages are stored together.
 const BATCH: usize = 5000;
 const MIRROR_WAIT: Duration = Duration::from_secs(60);
@@ -31,19 +33,81 @@ pub struct Rebuilt {
     pub filled: Vec<(AccountId, u64)>,
 }
 
-/// One topic, a page at a time.
-struct Reader {
-    pages: Pager<TopicMessage>,
-    page: VecDeque<TopicMessage>,
+/// Adds to the store every published message that it lacks, then catches up with the float's transfers.
+///
+/// No gateway may be running on these topics. It can be repeated if it is interrupted.
+pub async fn rebuild(parts: Parts, settings: Settings) -> Result<Rebuilt, Fault> {
+    let gateway = Gateway::open(parts, settings).await?;
+    let rebuilt = refill(&gateway).await;
+    gateway.books.store.close().await;
+    rebuilt
+}
+
+/// Rebuilds the store of `new`, then copies from that of `old` what the topics lack: secrets, routes and the pause.
+pub async fn move_store(old: Parts, new: Parts, settings: Settings) -> Result<Rebuilt, Fault> {
+    let (old, new) = (Gateway::open(old, settings.clone()).await?, Gateway::open(new, settings).await?);
+    await_rest(&old).await?;
+    old.follower.catch_up().await?;
+    // A sale in flight is on no topic, so it would never be credited.
+    let totals = old.books.store.totals().await?;
+    if totals.unpublished + totals.unresolved > 0 {
+        return Err(Code::StoreUnavailable.because(format!(
+            "the old database has work in flight (unpublished messages: {}, unresolved payments: {}); \
+                 run a gateway on it, paused, until /metrics shows none",
+            totals.unpublished, totals.unresolved
+        )));
+    }
+
+    let (rebuilt, mut after) = (refill(&new).await?, 0);
+    new.admin.set_paused(old.monitor.pause.is_on().await?).await?;
+    loop {
+        let rows = old.books.store.tabs(Slice::after(after, TABS_AT_ONCE)).await?;
+        let tabs =
+            rows.iter().map(|row| State::read(&row.state)).collect::<Result<Vec<_>, _>>().map_err(StoreError::from)?;
+        let Some(last) = tabs.last() else { break };
+        after = last.book.tab().num;
+        try_join_all(
+            tabs.into_iter().map(|tab| new.books.run(tab.book.tab(), Actor::Caller, Amend::Adopt(tab.into()))),
+        )
+        .await?;
+    }
+    join(old.books.store.close(), new.books.store.close()).await;
+    Ok(rebuilt)
+}
+
+/// Waits until no gateway runs on the store, and the mirror shows all that one did.
+async fn await_rest(Gateway { books, reconciler, .. }: &Gateway) -> Result<Tip, Fault> {
+    let (host, started) = (&books.host, books.host.now());
+    let is_alone =
+        || async { books.store.is_leased(JOBS_LEASE, host.now()).await.is_ok_and(|leased| !leased).then_some(()) };
+    let running = || Code::StoreUnavailable.because("a gateway is running on this database; stop it first");
+    host.poll(LEASE_WAIT, is_alone).await.ok_or_else(running)?;
+    let caught_up =
+        host.poll(MIRROR_WAIT, || async { reconciler.chains.tip().await.ok().filter(|tip| tip.time >= started) });
+    caught_up.await.ok_or_else(|| Code::MirrorUnavailable.because("the mirror node is behind; try again"))
+}
+
+async fn refill(gateway: &Arc<Gateway>) -> Result<Rebuilt, Fault> {
+    let (started, until) = (gateway.books.host.now(), await_rest(gateway).await?);
+    let rebuilt = replay(gateway, until.time).await?;
+    if gateway.follower.catch_up().await? > 0 {
+        let sentence = "the topics have messages that differ from the database's, or a gateway is still publishing; \
+                stop every gateway, move the database away, and rebuild again";
+        return Err(Code::StoreUnavailable.because(sentence));
+    }
+    gateway.reconciler.chains.begin_reading(started).await?;
+    gateway.monitor.watch_clocks().await?;
+    gateway.reconciler.read_float(until, Actor::Caller).await?;
+    gateway.reconciler.reconcile_due(gateway.settings.network, Actor::Caller).await.map(|()| rebuilt)
 }
 
 /// The next message of any topic in consensus order, in which few wait behind a gap.
-async fn earliest(readers: &mut [Reader]) -> Result<Option<TopicMessage>, Fault> {
-    for reader in readers.iter_mut().filter(|reader| reader.page.is_empty()) {
-        reader.page = reader.pages.next_page().await?.unwrap_or_default().into();
+async fn earliest(topics: &mut [Pager<TopicMessage>]) -> Result<Option<TopicMessage>, Fault> {
+    let mut fronts = Vec::new();
+    for topic in topics {
+        fronts.extend(topic.peek().await?.map(|row| row.consensus).zip(Some(topic)));
     }
-    let fronts = readers.iter_mut().filter_map(|reader| Some((reader.page.front()?.consensus, reader)));
-    Ok(fronts.min_by_key(|(consensus, _)| *consensus).and_then(|(_, reader)| reader.page.pop_front()))
+    Ok(fronts.into_iter().min_by_key(|(consensus, _)| *consensus).and_then(|(_, topic)| topic.take()))
 }
 
 fn unusable(what: impl std::fmt::Display) -> Fault {
@@ -70,115 +134,62 @@ impl Replay {
     }
 }
 
-impl Gateway {
-    /// Adds to the store every published message that it lacks, then catches up with the float's transfers.
-    ///
-    /// No gateway may be running on these topics. It can be repeated if it is interrupted.
-    pub async fn rebuild(parts: Parts, settings: Settings) -> Result<Rebuilt, Fault> {
-        let gateway = Self::new(parts, settings).await?;
-        let rebuilt = gateway.refill().await;
-        gateway.parts.store.close().await;
-        rebuilt
-    }
-
-    /// Waits until no gateway runs on the store, and the mirror shows all that one did. Returns the mirror's time.
-    pub(crate) async fn await_rest(&self) -> Result<Timestamp, Fault> {
-        let (store, mirror, started) = (&self.parts.store, &self.parts.mirror, self.now());
-        let is_alone =
-            || async { store.is_leased(JOBS_LEASE, self.now()).await.is_ok_and(|leased| !leased).then_some(()) };
-        let running = || Code::StoreUnavailable.because("a gateway is running on this database; stop it first");
-        self.poll(LEASE_WAIT, is_alone).await.ok_or_else(running)?;
-        let caught_up =
-            self.poll(MIRROR_WAIT, || async { mirror.clock().await.ok().filter(|clock| *clock >= started) });
-        caught_up.await.ok_or_else(|| Code::MirrorUnavailable.because("the mirror node is behind; try again"))
-    }
-
-    pub(crate) async fn refill(self: &Arc<Self>) -> Result<Rebuilt, Fault> {
-        let (started, until) = (self.now(), self.await_rest().await?);
-        let rebuilt = self.replay(until).await?;
-        if self.catch_up_with_topics().await? > 0 {
-            let sentence = "the topics have messages that differ from the database's, or a gateway is still publishing; \
-                stop every gateway, move the database away, and rebuild again";
-            return Err(Code::StoreUnavailable.because(sentence));
+async fn replay(gateway: &Gateway, until: Timestamp) -> Result<Rebuilt, Fault> {
+    let pages = |topic| gateway.follower.mirror.messages(*gateway.settings.topics.get(topic), 0, Some(until));
+    let mut readers = Topic::ALL.map(pages);
+    let (mut replay, mut read) = (Replay::default(), 0);
+    while let Some(row) = earliest(&mut readers).await? {
+        let place = format!("message {} of topic {}", row.sequence, row.topic);
+        let message = Message::decode(&row.message).map_err(|error| unusable(format_args!("{place}: {error}")))?;
+        let json = String::from_utf8(row.message).map_err(|error| unusable(format_args!("{place}: {error}")))?;
+        if read == 0 {
+            gateway.reconciler.chains.begin_reading(message.ts).await?;
         }
-        self.begin_reading_float(started).await?;
-        self.ledger_clock.observe(self.parts.mirror.clock().await?);
-        self.read_float(until, For::Caller).await?;
-        self.reconcile_due(For::Caller).await?;
-        Ok(rebuilt)
-    }
-
-    async fn replay(self: &Arc<Self>, until: Timestamp) -> Result<Rebuilt, Fault> {
-        let pages = |topic| self.parts.mirror.messages(*self.settings.topics.get(topic), 0, Some(until));
-        let mut readers = Topic::ALL.map(|topic| Reader { pages: pages(topic), page: VecDeque::new() });
-        let (mut replay, mut read) = (Replay::default(), 0);
-        while let Some(row) = earliest(&mut readers).await? {
-            let place = format!("message {} of topic {}", row.sequence, row.topic);
-            let message = Message::decode(&row.message).map_err(|error| unusable(format_args!("{place}: {error}")))?;
-            let json = String::from_utf8(row.message).map_err(|error| unusable(format_args!("{place}: {error}")))?;
-            if read == 0 {
-                self.begin_reading_float(message.ts).await?;
-            }
-            replay.push(StoredMessage { message, json, seq: Some(row.sequence), at: Some(row.consensus) })?;
-            read += 1;
-            if read % BATCH == 0 {
-                self.restore(std::mem::take(&mut replay.ready)).await?;
-            }
+        replay.push(StoredMessage { message, json, seq: Some(row.sequence), at: Some(row.consensus) })?;
+        read += 1;
+        if read % BATCH == 0 {
+            restore(gateway, std::mem::take(&mut replay.ready)).await?;
         }
+    }
 
-        let (tabs, mut filled): (Vec<_>, _) = (replay.merges.keys().copied().collect(), Vec::new());
-        for tab in &tabs {
-            while let Some(filler) = self.filler(&replay, *tab)? {
-                filled.push((*tab, filler.message.i));
-                replay.push(filler)?;
-            }
+    let (tabs, mut filled): (Vec<_>, _) = (replay.merges.keys().copied().collect(), Vec::new());
+    for tab in &tabs {
+        while let Some(filler) = filler(gateway, &replay, *tab)? {
+            filled.push((*tab, filler.message.i));
+            replay.push(filler)?;
         }
-        self.restore(replay.ready).await?;
-        Ok(Rebuilt { tabs, messages: replay.messages, filled })
     }
+    restore(gateway, replay.ready).await?;
+    Ok(Rebuilt { tabs, messages: replay.messages, filled })
+}
 
-    /// A message that changes nothing, for the first gap in a tab's book.
-    ///
-    /// No money is lost with a hold or a debit: an unpublished hold was never signed for, and the ledger brings a debit back.
-    fn filler(&self, replay: &Replay, tab: AccountId) -> Result<Option<StoredMessage>, Fault> {
-        let gap = replay.merges.get(&tab).and_then(|merge| Some((merge.next_i(), &merge.waiting().next()?.message)));
-        let Some((i, next)) = gap else { return Ok(None) };
-        if next.i - i > BATCH as u64 {
-            return Err(unusable(format_args!("tab {tab} has no messages from i {i} to {}", next.i)));
-        }
-        let body = Body::Register(self.with_house_terms(Register::default()).into());
-        let message = Message::new(tab, next.tok, i, next.ts, next.w, body);
-        Ok(Some(StoredMessage { json: message.encode()?, message, seq: None, at: None }))
+/// A message that changes nothing, for the first gap in a tab's book.
+///
+/// No money is lost with a hold or a debit: an unpublished hold was never signed for, and the ledger brings a debit back.
+fn filler(gateway: &Gateway, replay: &Replay, tab: AccountId) -> Result<Option<StoredMessage>, Fault> {
+    let gap = replay.merges.get(&tab).and_then(|merge| Some((merge.next_i(), &merge.waiting().next()?.message)));
+    let Some((i, next)) = gap else { return Ok(None) };
+    if next.i - i > BATCH as u64 {
+        return Err(unusable(format_args!("tab {tab} has no messages from i {i} to {}", next.i)));
     }
+    let body = Body::Register(gateway.books.house.terms().into());
+    let message = Message::new(tab, next.tok, i, next.ts, next.w, body);
+    Ok(Some(StoredMessage { json: message.encode().map_err(Error::from)?, message, seq: None, at: None }))
+}
 
-    async fn restore(self: &Arc<Self>, ready: BTreeMap<AccountId, Vec<StoredMessage>>) -> Result<(), Fault> {
-        let restoring = ready.into_iter().map(|(tab, messages)| self.restore_tab(tab, messages));
-        futures_util::future::try_join_all(restoring).await.map(drop)
-    }
-
-    async fn restore_tab(self: &Arc<Self>, tab: AccountId, messages: Vec<StoredMessage>) -> Result<(), Fault> {
-        let mut needs = Needs { opens: true, ..Needs::default() };
+async fn restore(Gateway { books, .. }: &Gateway, ready: BTreeMap<AccountId, Vec<StoredMessage>>) -> Result<(), Fault> {
+    let restore = async |(tab, messages): (AccountId, Vec<StoredMessage>)| {
         for stored in &messages {
-            match &stored.message.body {
-                Body::Debit(debit) => needs.payments.push(PaymentKey::Out(debit.tx)),
-                Body::Repair(repair) => needs.payments.push(PaymentKey::Out(repair.tx)),
-                Body::Credit(credit) => needs.payments.push(PaymentKey::In(credit.tx)),
-                Body::Register(register) => {
-                    if let Some(root) = register.root {
-                        self.parts.store.setting_or(&root_claim(root), &tab.to_string()).await?;
-                    }
-                }
-                _ => {}
+            if let Body::Register(register) = &stored.message.body
+                && let Some(root) = register.root
+            {
+                books.store.setting_or(&root_claim(root), &tab.to_string()).await?;
             }
         }
-        self.change(tab, needs, move |draft| {
-            let known = draft.book().last_i();
-            messages.iter().filter(|stored| stored.message.i > known).try_for_each(|stored| {
-                draft
-                    .record(stored.clone())
-                    .map_err(|fault| unusable(format_args!("tab {tab}, i {}: {fault}", stored.message.i)))
-            })
-        })
-        .await
-    }
+        let blame = |fault: Fault| {
+            if fault.code == Code::Internal { unusable(format_args!("in tab {tab}, {fault}")) } else { fault }
+        };
+        books.run(tab, Actor::Caller, Restore(messages)).await.map_err(blame)
+    };
+    try_join_all(ready.into_iter().map(restore)).await.map(drop)
 }

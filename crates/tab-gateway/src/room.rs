@@ -7,8 +7,8 @@ use bytes::Bytes;
 use tab_core::AccountId;
 use tokio::sync::Notify;
 
-use crate::sync::lock;
 use crate::{Code, Fault};
+use tab_core::host::lock;
 
 /// This much needs no room, so that large bodies never keep an ordinary one out.
 const SMALL: usize = 16 * 1024;

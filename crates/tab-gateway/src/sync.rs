@@ -1,14 +1,11 @@
 //! Locks that need no runtime and wake their waiters in order.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
-/// Nothing in this crate can panic while it leaves a locked value half changed, so poison is ignored.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use tab_core::host::lock;
 
 type Locks<K> = Arc<Mutex<BTreeMap<K, Arc<AsyncMutex<()>>>>>;
 

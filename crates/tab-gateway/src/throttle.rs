@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use tab_core::{AccountId, Timestamp};
 
-use crate::sync::lock;
 use crate::{Code, Fault, Limits};
+use tab_core::host::lock;
 
 /// Counts one kind of request, on this instance.
 #[derive(Default)]

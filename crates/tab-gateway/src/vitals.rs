@@ -9,7 +9,7 @@ use tab_core::host::{Clock, within};
 use tab_hedera::BACKDATE;
 use tokio::sync::Mutex as AsyncMutex;
 
-use crate::sync::lock;
+use tab_core::host::lock;
 
 /// A full disk can fail an append and still take a probe, so the failure counts this long, or until one succeeds.
 const FAILURE_COUNTS: Duration = Duration::from_secs(5);

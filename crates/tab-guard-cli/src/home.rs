@@ -12,9 +12,10 @@ use sha2::{Digest, Sha256};
 use tab_guard::{BudgetPolicy, CommandHook, CounterpartyPolicy, FileRecorder, FileSpendStore, Guard, SpendStore};
 
 use crate::config::{Config, Inner};
-use crate::link::API_URL;
-use crate::outbox;
+use crate::outbox::Outbox;
 use crate::output::read_if_present;
+
+pub(crate) const API_URL: &str = "KEEPERHUB_API_URL";
 
 /// `~/.tab`, or `TAB_HOME`.
 #[derive(Clone)]
@@ -81,7 +82,7 @@ impl Home {
         if config.webhook.is_some() {
             let home = self.clone();
             guard = guard.with_listener(move |event| {
-                if let Err(error) = outbox::post(&home, &event) {
+                if let Err(error) = home.announce(&event) {
                     warn!("The webhook may not hear of this: {error:#}");
                 }
             });
@@ -91,6 +92,19 @@ impl Home {
             Inner::None => guard.without_inner(),
             Inner::Command(command) => guard.with_inner(CommandHook::new(command)),
         })
+    }
+
+    pub(crate) fn outbox(&self) -> Outbox {
+        Outbox { folder: self.folder.join("outbox") }
+    }
+
+    fn announce(&self, event: &tab_guard::Event) -> Result<()> {
+        if self.outbox().post(event)? {
+            let mut sender = self.detach(&["webhook", "send"])?;
+            // A proxy lives long, and would otherwise collect zombies.
+            std::thread::Builder::new().spawn(move || sender.wait())?;
+        }
+        Ok(())
     }
 
     /// `init` writes a first record, so an empty log is a lost one.

@@ -9,9 +9,8 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use crate::config::Config;
-use crate::home::{Home, variable};
+use crate::home::{API_URL, Home, variable};
 
-pub(crate) const API_URL: &str = "KEEPERHUB_API_URL";
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Where a proxy may be listening. It is always on this machine.

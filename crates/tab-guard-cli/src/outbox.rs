@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use tab_guard::Event;
 
-use crate::home::Home;
 use crate::output::replace;
 
 /// An agent that is refused in a loop must not fill the disk.
@@ -15,12 +14,18 @@ const MOST_WAITING: usize = 1000;
 
 /// A folder with a file for each event, whose name starts with its time.
 pub(crate) struct Outbox {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 impl Outbox {
-    pub(crate) fn of(home: &Home) -> Self {
-        Self { folder: home.folder.join("outbox") }
+    /// Stores an event. Returns whether it needs a sender started.
+    pub(crate) fn post(&self, event: &Event) -> Result<bool> {
+        if event.kind != Event::DENIED || self.waiting()?.len() < MOST_WAITING {
+            let file = self.folder.join(format!("{:020}-{}.json", event.at.as_nanos(), event.id));
+            replace(&file, serde_json::to_string(event)?.as_bytes(), 0o600)?;
+        }
+        // A sender looks again after it lets go of the lock, so one that holds it now cannot miss this event.
+        Ok(self.try_lock()?.is_some())
     }
 
     /// The files of the events that are not yet delivered, oldest first.
@@ -45,20 +50,4 @@ impl Outbox {
             Err(TryLockError::Error(error)) => Err(error).with_context(failed),
         }
     }
-}
-
-/// Stores an event, and sees to it that a process is sending.
-pub(crate) fn post(home: &Home, event: &Event) -> Result<()> {
-    let outbox = Outbox::of(home);
-    if event.kind != Event::DENIED || outbox.waiting()?.len() < MOST_WAITING {
-        let file = outbox.folder.join(format!("{:020}-{}.json", event.at.as_nanos(), event.id));
-        replace(&file, serde_json::to_string(event)?.as_bytes(), 0o600)?;
-    }
-    // A sender looks again after it lets go of the lock, so one that holds it now cannot miss this event.
-    if outbox.try_lock()?.map(drop).is_some() {
-        let mut sender = home.detach(&["webhook", "send"])?;
-        // A proxy lives long, and would otherwise collect zombies.
-        std::thread::Builder::new().spawn(move || sender.wait())?;
-    }
-    Ok(())
 }

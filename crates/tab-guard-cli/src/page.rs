@@ -9,13 +9,9 @@ macro_rules! joined {
 }
 
 const TEMPLATE: &str = joined!("page.html");
-const STYLE: &str = joined!("shared/base.css", "page.css");
+const STYLE: &str = joined!("page.css");
 /// Each module comes after those that it imports. They end up in one scope, so no two may declare one name.
 const MODULES: &str = joined!(
-    "shared/dom.js",
-    "shared/format.js",
-    "shared/parts.js",
-    "shared/chart.js",
     "chain.js",
     "anchors.js",
     "forge.js",
@@ -39,7 +35,7 @@ pub(crate) enum Log {
 /// The page. Its policy lets only its own script and style run, and lets it ask any node that its reader names.
 pub(crate) fn html(log: Log) -> String {
     // A browser hashes the text with its line breaks made plain, whatever the checkout has.
-    let [script, style] = [MODULES, STYLE]
+    let [script, style] = [tab_web::MODULES.map(|(_, text)| text).concat() + MODULES, [tab_web::STYLE, STYLE].concat()]
         .map(|source| source.lines().filter(|line| !line.starts_with("import ")).collect::<Vec<_>>().join("\n"));
     let [script_hash, style_hash] = [&script, &style].map(|source| STANDARD.encode(Sha256::digest(source)));
     let policy = format!(

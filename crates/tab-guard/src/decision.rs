@@ -112,3 +112,14 @@ pub enum By {
     /// The guard's own.
     Tab,
 }
+
+/// What to answer when a call does not show enough to judge it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnUnknown {
+    /// Refuse it.
+    #[default]
+    Deny,
+    /// Leave it to a person.
+    Ask,
+}

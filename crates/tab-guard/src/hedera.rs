@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TopicId};
-use tab_hedera::{Client, HederaRail, ListedNodes, Mirror, MirrorOptions, Signer};
+use tab_hedera::{Client, HederaScheme, ListedNodes, Mirror, MirrorOptions, Signer};
 use tab_x402::system::System;
 use url::Url;
 
@@ -21,7 +21,6 @@ fn mirror(url: &Url) -> Result<Mirror> {
 /// A Hedera account with its key. It needs a Tokio runtime.
 pub struct HederaAccount {
     network: Network,
-    mirror: Mirror,
     client: Client,
 }
 
@@ -35,8 +34,8 @@ impl HederaAccount {
     pub async fn connect(network: Network, url: Url, account: AccountId, key: &str) -> Result<Self> {
         let mirror = mirror(&url)?;
         let signer: Signer = mirror.signer(account, key).await.map_err(Error::other)?;
-        let nodes = ListedNodes::new(mirror.clone(), Arc::new(System)).read().await.map_err(Error::other)?;
-        Ok(Self { network, mirror, client: Client::new(Arc::new(nodes), Arc::new(System), Arc::new(System), signer) })
+        let nodes = ListedNodes::new(mirror, Arc::new(System)).read().await.map_err(Error::other)?;
+        Ok(Self { network, client: Client::new(Arc::new(nodes), Arc::new(System), Arc::new(System), signer) })
     }
 
     /// The account's id.
@@ -46,8 +45,8 @@ impl HederaAccount {
 
     /// Pays x402 offers in USDC from this account.
     pub fn payer(&self) -> Result<LocalPayer> {
-        let rail = HederaRail::of(self.network, &self.client, Vec::new(), self.mirror.clone());
-        Ok(LocalPayer(vec![Arc::new(rail.map_err(Error::other)?)]))
+        let scheme = HederaScheme::of(self.network, &self.client, Vec::new());
+        Ok(LocalPayer(vec![Arc::new(scheme.map_err(Error::other)?)]))
     }
 
     /// Creates a topic that only this account's key can post to, and that nobody can change or delete.

@@ -47,6 +47,7 @@
 mod amount;
 mod anchor;
 mod background;
+mod budget;
 mod call;
 mod decision;
 mod error;
@@ -59,12 +60,10 @@ mod intent;
 mod keeperhub;
 mod lock;
 mod log;
-mod message;
 mod payee;
 mod policy;
 #[cfg(feature = "proxy")]
 mod proxy;
-mod ruling;
 mod signer;
 mod store;
 mod tally;
@@ -72,13 +71,14 @@ mod web;
 mod webhook;
 
 pub use amount::{format_usd, usd_to_micro};
-pub use anchor::{Anchor, AnchorSink, AnchorSource, AutoAnchor, Running};
+pub use anchor::{AnchorSink, AnchorSource, AutoAnchor, Running};
 #[cfg(feature = "evm")]
 pub use anchor::{ContractAnchors, ContractSink};
+pub use budget::BudgetPolicy;
 pub use call::ToolCall;
-pub use decision::{By, Decision, Verdict, reason};
+pub use decision::{By, Decision, OnUnknown, Verdict, reason};
 pub use error::{Error, Result};
-pub use guard::Guard;
+pub use guard::{Guard, Mode, Ruling};
 #[cfg(feature = "hedera")]
 pub use hedera::{HederaAccount, TopicAnchors, TopicSink};
 pub use inner::{CommandHook, InnerHook, KeeperHubRules};
@@ -87,14 +87,13 @@ pub use intent::PaymentIntent;
 pub use keeperhub::{KeeperHubSigner, KeeperHubSink};
 pub use lock::open_locked;
 pub use log::{
-    ConsoleRecorder, Entry, Fault, FileRecorder, GENESIS, Hash, Head, Kind, MemoryRecorder, Record, Recorder, Report,
-    Terms, hash_record, rewrite_log, verify,
+    Anchor, ConsoleRecorder, Entry, Fault, FileRecorder, GENESIS, Hash, Head, Kind, MemoryRecorder, Record, Recorder,
+    Report, Terms, hash_record, rewrite_log, verify,
 };
 pub use payee::Payee;
-pub use policy::{BudgetPolicy, CounterpartyPolicy, OnUnknown, Policy};
+pub use policy::{CounterpartyPolicy, Policy};
 #[cfg(feature = "proxy")]
 pub use proxy::Proxy;
-pub use ruling::{Mode, Ruling};
 pub use signer::{Approver, FetchError, Fetched, GovernedSigner, LocalPayer, Payer, PaymentRefused, SignError};
 #[cfg(feature = "shared")]
 pub use store::SharedSpendStore;
@@ -108,5 +107,5 @@ pub use web::KEEPERHUB_URL;
 pub use webhook::{Event, Webhook};
 
 #[cfg(all(doctest, feature = "evm", feature = "shared"))]
-#[doc = include_str!("../README.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Manual;

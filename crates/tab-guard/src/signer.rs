@@ -6,7 +6,8 @@ use http::StatusCode;
 use tab_core::host::{BoxFuture, Clock, Entropy};
 use tab_x402::system::System;
 use tab_x402::{
-    Challenge, ChallengeLimits, Declined, Offer, Payment, Rail, Request, Response, Transport, Unevaluable, exchange,
+    Challenge, ChallengeLimits, Declined, Offer, Payment, Request, Response, Scheme, Transport, Unevaluable, exchange,
+    scheme_for,
 };
 use url::Url;
 
@@ -37,37 +38,29 @@ pub enum SignError {
 
 /// A [`Payer`] that holds its own key.
 #[derive(Clone)]
-pub struct LocalPayer(pub(crate) Vec<Arc<dyn Rail>>);
+pub struct LocalPayer(pub(crate) Vec<Arc<dyn Scheme>>);
 
 impl LocalPayer {
     /// Pays on Base and Base Sepolia, with a private key in hex.
     #[cfg(feature = "evm")]
     pub fn evm(key: &str) -> Result<Self> {
         let key: tab_evm::EvmKey = key.parse().map_err(Error::other)?;
-        let rail = |chain: &tab_evm::Chain| Arc::new(tab_evm::EvmRail::new(*chain, key.clone())) as Arc<dyn Rail>;
-        Ok(Self(tab_evm::Chain::ALL.iter().map(rail).collect()))
-    }
-
-    fn rail(&self, offer: &Offer) -> Result<&dyn Rail, Declined> {
-        let rail = self.0.iter().find(|rail| rail.network() == offer.network());
-        rail.map(AsRef::as_ref).ok_or_else(|| Declined::Network(offer.network().to_string()))
+        let scheme =
+            |chain: &tab_evm::Deployment| Arc::new(tab_evm::EvmScheme::new(*chain, key.clone())) as Arc<dyn Scheme>;
+        Ok(Self(tab_evm::Deployment::ALL.iter().map(scheme).collect()))
     }
 }
 
 impl Payer for LocalPayer {
     fn check(&self, offer: &Offer, _: &Url) -> Result<(), Declined> {
-        let rail = self.rail(offer)?;
-        if offer.payee() == rail.payer() {
-            return Err(Declined::Terms(format!("its payee {} is the payer", offer.payee())));
-        }
-        rail.check(offer)
+        scheme_for(&self.0, offer).map(drop)
     }
 
     fn sign<'a>(&'a self, offer: Offer, _: &'a Url) -> BoxFuture<'a, Result<Payment, SignError>> {
         Box::pin(async move {
-            let rail = self.rail(&offer).map_err(|declined| SignError::Unsigned(declined.to_string()))?;
-            let ticket = rail.prepare(&offer, System.now(), System.seed()).map_err(|e| SignError::Unsigned(e.0))?;
-            rail.sign(offer, &ticket).await.map_err(|error| SignError::Unsigned(error.0))
+            let scheme = scheme_for(&self.0, &offer).map_err(|declined| SignError::Unsigned(declined.to_string()))?;
+            let ticket = scheme.prepare(&offer, System.now(), System.seed()).map_err(|e| SignError::Unsigned(e.0))?;
+            scheme.sign(offer, &ticket).await.map_err(|error| SignError::Unsigned(error.0))
         })
     }
 }

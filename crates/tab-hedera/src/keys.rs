@@ -11,7 +11,7 @@ use sha2::Sha256;
 use sha3::{Digest, Keccak256};
 use tab_core::{AccountId, EvmAddress};
 
-use crate::proto;
+use crate::proto::{self, Message};
 
 // Hedera's DER for ECDSA names the curve where the standard names the algorithm, so DER libraries refuse it.
 const ED25519_PRIVATE: &str = "302e020100300506032b657004220420";
@@ -301,4 +301,19 @@ pub struct Signer {
     pub account: AccountId,
     /// Its key.
     pub key: PrivateKey,
+}
+
+impl proto::TransactionBody {
+    /// Addresses the body to `node` and signs it, once with each distinct key.
+    pub fn sign_for(&mut self, node: AccountId, keys: &[&PrivateKey]) -> proto::Transaction {
+        self.node = Some(node.into());
+        let body = Bytes::from(self.encode_to_vec());
+        let mut pairs: Vec<proto::SignaturePair> = Vec::with_capacity(keys.len());
+        for key in keys {
+            if !pairs.iter().any(|pair| pair.prefix == key.public_key().as_bytes()) {
+                pairs.push(key.sign(&body));
+            }
+        }
+        proto::Transaction::new(body, pairs)
+    }
 }

@@ -1,11 +1,12 @@
 //! Hedera as Tab uses it. This crate is internal.
 //!
 //! [`Client`] sends transactions to consensus nodes, and [`Mirror`] reads what became of them.
-//! [`HederaRail`] pays x402 `exact` offers, and [`Facilitator`] checks and settles such payments.
+//! [`HederaScheme`] pays x402 `exact` offers, and [`Facilitator`] checks and settles such payments.
 //!
 //! All of them reach the outside through traits alone and spawn nothing, so they can be simulated. Only the
 //! [`Nodes`] of the `grpc` feature need Tokio.
 
+mod chain;
 mod client;
 #[cfg(feature = "grpc")]
 pub mod grpc;
@@ -19,8 +20,7 @@ mod running_hash;
 mod status;
 mod x402;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+pub use chain::HederaChain;
 pub use client::{Client, ClientOptions, NewAccount, Receipt, SubmitError};
 #[cfg(feature = "grpc")]
 pub use grpc::GrpcNodes;
@@ -31,7 +31,7 @@ pub use mirror::{Mirror, MirrorError, MirrorOptions};
 pub use nodes::{Method, NodeError, Nodes};
 pub use running_hash::{RunningHash, running_hash};
 pub use status::Status;
-pub use x402::{Checked, Facilitator, HederaRail, Inspected, Invalid, Requirements, SettleError, inspect};
+pub use x402::{Checked, Facilitator, HederaScheme, Inspected, Invalid, Requirements, SettleError, inspect};
 
 /// Tinybars in one hbar.
 pub const HBAR: u64 = 100_000_000;
@@ -51,7 +51,4 @@ pub const CALLS_PER_CONNECTION: u8 = 10;
 /// How far a valid start is set back, for nodes whose clocks are behind ours.
 pub const BACKDATE: std::time::Duration = std::time::Duration::from_secs(5);
 
-/// Every value locked in this crate is whole after each statement, so a poisoned lock is still good.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use tab_core::host::lock;

@@ -83,6 +83,14 @@ pub enum Body {
 }
 
 impl Body {
+    /// Version 2 stops a reader of version 1 at what it would misjudge. Every other message stays at 1.
+    pub(crate) const fn version(&self) -> u8 {
+        match self {
+            Self::Register(register) if register.rules.is_some() => 2,
+            _ => 1,
+        }
+    }
+
     /// The topic that it is published on.
     pub const fn topic(&self) -> Topic {
         match self {
@@ -196,6 +204,20 @@ pub struct Repair {
     pub hold: Option<HoldId>,
 }
 
+impl Repair {
+    /// The repair that a payment calls for, given what its debit booked and what its transfer did to the float.
+    pub fn due(booked: Option<Usdc>, moved: Option<Usdc>) -> Option<(Discrepancy, Usdc)> {
+        match (booked, moved) {
+            (None, Some(moved)) => Some((Discrepancy::MissingDebit, moved)),
+            (Some(booked), None) => Some((Discrepancy::MissingTransfer, -booked)),
+            (Some(booked), Some(moved)) if booked != moved => {
+                Some((Discrepancy::AmountMismatch, moved.saturating_sub(booked)))
+            }
+            _ => None,
+        }
+    }
+}
+
 /// One row of a tab's revenue, as it stood when its reasons last changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Weight {
@@ -267,6 +289,13 @@ pub struct Settlement {
     pub ramp_to: Bp,
     /// What is owed after it.
     pub outstanding: Usdc,
+}
+
+impl Settlement {
+    /// The same, from a house that cannot pay and leaves the money on the tab.
+    pub fn withheld(self) -> Self {
+        Self { paid: Usdc::ZERO, ..self }
+    }
 }
 
 fn is_zero(amount: &Usdc) -> bool {

@@ -1,27 +1,27 @@
-//! The ten messages, and one tab's book as a fold over them.
+//! Every rule about money: the ten messages, a tab's [`Book`] as a fold over them, and the tab as a [`machine`].
 //!
-//! The gateway asks a [`Book`] what to publish next, and the verifier asks the same `Book` what
-//! should have been published. Nothing here does I/O, and time is an argument. This crate is internal.
+//! The gateway gives [`machine::decide`] a command and stores its effects. The verifier has no private inputs, so it
+//! asks the same `Book` what should have been published. Nothing here does I/O, and time and chance are arguments.
+//! This crate is internal.
 
-mod allowance;
 mod body;
 mod book;
-mod memo;
+mod edition;
+pub mod machine;
 mod merge;
 mod message;
-mod review;
-mod rules;
-mod settlement;
-mod terms;
+mod movement;
+mod topic;
 
-pub use allowance::Allowance;
 pub use body::{
     Body, Ceiling, Credit, Debit, Evidence, Hold, HoldId, Refused, Register, Repair, RequestHash, Settlement, Weight,
 };
-pub use book::{Book, BookError, OpenHold};
-pub use memo::tab_in_memo;
+pub use book::{
+    Allowance, Book, BookError, DEFAULT_GRACE, DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, FlowLog, Obstacle, OpenHold,
+    Purchase, Refusal, Terms, Weights,
+};
+pub use edition::Rules;
 pub use merge::{Fork, Merge};
-pub use message::{MAX_MESSAGE_BYTES, Message, MessageError, Topic, Topics};
-pub use review::{FlowLog, Weights};
-pub use rules::{Purchase, Refusal};
-pub use terms::{DEFAULT_GRACE, DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, Rules, Terms};
+pub use message::{CLOCK_LEAD, MAX_MESSAGE_BYTES, Message, MessageError, StoredMessage};
+pub use movement::{Movement, tab_in_memo};
+pub use topic::{Topic, Topics};

@@ -1,6 +1,6 @@
-//! The envelope that every message has, and the topics that carry them.
+//! The envelope that every message has.
 
-use std::fmt;
+use std::time::Duration;
 
 use serde::de::Error;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,8 @@ use crate::Body;
 
 /// A longer message would be split into chunks by the network.
 pub const MAX_MESSAGE_BYTES: usize = 1024;
+/// How far a message's `ts` may be ahead of the ledger's clock.
+pub const CLOCK_LEAD: Duration = Duration::from_secs(30);
 
 /// One entry of a tab's book.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,16 +44,6 @@ pub enum MessageError {
     /// It is not the JSON that it should be.
     #[error("the message is malformed: {0}")]
     Malformed(#[from] serde_json::Error),
-}
-
-impl Body {
-    /// Version 2 stops a reader of version 1 at what it would misjudge. Every other message stays at 1.
-    const fn version(&self) -> u8 {
-        match self {
-            Self::Register(register) if register.rules.is_some() => 2,
-            _ => 1,
-        }
-    }
 }
 
 impl Message {
@@ -88,66 +80,15 @@ impl Message {
     }
 }
 
-/// One of a gateway's three topics.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Topic {
-    /// Holds, debits, credits, refusals and repairs.
-    Receipts,
-    /// Terms, facts, weights and ceilings.
-    Ceilings,
-    /// Settlements.
-    Settlements,
-}
-
-impl Topic {
-    /// All three.
-    pub const ALL: [Self; 3] = [Self::Receipts, Self::Ceilings, Self::Settlements];
-
-    /// Its name.
-    pub const fn as_str(self) -> &'static str {
-        match self {
-            Self::Receipts => "receipts",
-            Self::Ceilings => "ceilings",
-            Self::Settlements => "settlements",
-        }
-    }
-}
-
-impl fmt::Display for Topic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
-/// One value for each topic, such as its id.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Topics<T> {
-    /// For the receipts topic.
-    pub receipts: T,
-    /// For the ceilings topic.
-    pub ceilings: T,
-    /// For the settlements topic.
-    pub settlements: T,
-}
-
-impl<T> Topics<T> {
-    /// The value for one topic.
-    pub const fn get(&self, topic: Topic) -> &T {
-        match topic {
-            Topic::Receipts => &self.receipts,
-            Topic::Ceilings => &self.ceilings,
-            Topic::Settlements => &self.settlements,
-        }
-    }
-
-    /// The value for one topic, to change.
-    pub const fn get_mut(&mut self, topic: Topic) -> &mut T {
-        match topic {
-            Topic::Receipts => &mut self.receipts,
-            Topic::Ceilings => &mut self.ceilings,
-            Topic::Settlements => &mut self.settlements,
-        }
-    }
+/// A message, with the exact bytes that are published for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredMessage {
+    /// What it says.
+    pub message: Message,
+    /// Its bytes.
+    pub json: String,
+    /// Its sequence number, once it has reached consensus.
+    pub seq: Option<u64>,
+    /// Its consensus time, once the mirror has shown it.
+    pub at: Option<Timestamp>,
 }

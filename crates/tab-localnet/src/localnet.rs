@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::future::ready;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use http::header::DATE;
+use tab_core::host::lock;
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, Timestamp, Usdc};
 use tab_hedera::proto::{self, Message};
@@ -112,7 +113,7 @@ impl Localnet {
 
     /// Consensus has no task of its own: whoever looks first brings the ledger up to the present.
     fn current(&self) -> MutexGuard<'_, Inner> {
-        let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut inner = lock(&self.inner);
         inner.ledger.advance(self.clock.now());
         inner.mirrored = inner.mirrored.max(inner.ledger.now() - inner.pace.mirror_lag);
         inner

@@ -6,10 +6,10 @@ use tab_core::host::{Clock, Entropy};
 use tab_core::{AccountId, EvmAddress, TransactionId, Usdc};
 use tab_hedera::proto::{self, Data};
 use tab_hedera::{
-    Client, Facilitator, HBAR, HederaRail, KeyKind, Mirror, MirrorError, MirrorOptions, NewAccount, PrivateKey, Signer,
-    SubmitError,
+    Client, Facilitator, HBAR, HederaScheme, KeyKind, Mirror, MirrorError, MirrorOptions, NewAccount, PrivateKey,
+    Signer, SubmitError,
 };
-use tab_x402::{Challenge, ChallengeLimits, Rail, RailError, Request, Response, Transport, exchange};
+use tab_x402::{Challenge, ChallengeLimits, Request, Response, Scheme, SchemeError, Transport, exchange};
 use url::Url;
 
 use crate::ledger::TRANSFER_SELECTOR;
@@ -76,9 +76,9 @@ impl Teller {
         Facilitator::new(NETWORK, self.client(operator), self.mirror.clone())
     }
 
-    /// A rail that pays from `payer`.
-    pub fn rail(&self, payer: &Signer) -> Result<HederaRail, RailError> {
-        HederaRail::of(NETWORK, &self.client(payer), Vec::new(), self.mirror.clone())
+    /// A scheme that pays from `payer`.
+    pub fn scheme(&self, payer: &Signer) -> Result<HederaScheme, SchemeError> {
+        HederaScheme::of(NETWORK, &self.client(payer), Vec::new())
     }
 
     /// Buys `url` from `site` as any x402 buyer with a wallet would, at whatever price it asks.
@@ -92,11 +92,11 @@ impl Teller {
         if response.status != http::StatusCode::PAYMENT_REQUIRED {
             return Ok(response);
         }
-        let rail = self.rail(payer)?;
+        let scheme = self.scheme(payer)?;
         let (offer, ()) =
-            Challenge::read(&response, ChallengeLimits::default())?.choose_by(|offer| rail.check(offer))?;
-        let ticket = rail.prepare(&offer, self.clock.now(), self.entropy.seed())?;
-        Ok(exchange::pay(site, request, rail.sign(offer, &ticket).await?).await?)
+            Challenge::read(&response, ChallengeLimits::default())?.choose_by(|offer| scheme.check(offer))?;
+        let ticket = scheme.prepare(&offer, self.clock.now(), self.entropy.seed())?;
+        Ok(exchange::pay(site, request, scheme.sign(offer, &ticket).await?).await?)
     }
 
     /// A new account that the faucet funds with hbar and with `usdc`. It is associated even if that is zero.

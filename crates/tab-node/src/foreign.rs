@@ -9,9 +9,8 @@ use tab_guard::{
     Recorder, Result, Ruling, SpendStore, ToolCall, Units, Usdc, Verdict, reason,
 };
 
-use crate::guard::answer;
 use crate::job::callback;
-use crate::json::{digits, usdc};
+use crate::json::{answer, digits, usdc};
 use crate::log::unsealed;
 
 /// Whatever the job's callbacks stand for.

@@ -11,7 +11,7 @@ use tab_guard::{Approver, BoxFuture, Decision, Error, InnerHook, KeeperHubRules,
 
 use crate::foreign::{Foreign, ForeignPolicy};
 use crate::job::{Job, off_thread};
-use crate::json::{read, thrown, write};
+use crate::json::{answer, read, thrown, write};
 use crate::offer::Purchase;
 use crate::policy::{BudgetOptions, ListOptions};
 
@@ -33,10 +33,6 @@ impl InnerHook for OwnRules {
         let call = call.clone();
         Box::pin(off_thread(async move { KeeperHubRules::from_home().decide(&call).await }))
     }
-}
-
-pub(crate) fn answer(ruling: &Ruling) -> Value {
-    json!({ "decision": ruling.decision, "message": ruling.message })
 }
 
 /// Keeps a ruling, so that it can be released or counted later, once.

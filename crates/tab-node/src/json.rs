@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tab_guard::{Error, Result, Units, Usdc};
+use serde_json::{Value, json};
+use tab_guard::{Error, Result, Ruling, Units, Usdc};
 
 pub(crate) fn read<T: DeserializeOwned>(json: &str) -> Result<T> {
     // The position in text that no user wrote would only mislead, and a `Value` has none.
@@ -24,4 +25,8 @@ pub(crate) fn usdc(micro: &Units) -> Result<Usdc> {
 /// An error as JavaScript catches it, with its causes.
 pub(crate) fn thrown(error: impl std::fmt::Display) -> napi::Error {
     napi::Error::from_reason(format!("{error:#}"))
+}
+
+pub(crate) fn answer(ruling: &Ruling) -> Value {
+    json!({ "decision": ruling.decision, "message": ruling.message })
 }

@@ -53,13 +53,13 @@ pub fn default_window_ms() -> f64 {
 /// As much of an intent as these policies read.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Payment {
+struct Asked {
     pay_to: Option<String>,
     amount: Option<Units>,
 }
 
 fn intent(json: &str) -> Result<PaymentIntent> {
-    let payment: Payment = read(json).map_err(|error| Error::other(format!("the intent is unreadable: {error}")))?;
+    let payment: Asked = read(json).map_err(|error| Error::other(format!("the intent is unreadable: {error}")))?;
     let mut intent = PaymentIntent::default();
     (intent.pay_to, intent.amount) = (payment.pay_to.and_then(|payee| payee.parse().ok()), payment.amount);
     Ok(intent)

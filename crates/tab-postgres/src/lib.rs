@@ -10,7 +10,7 @@ mod server;
 pub use pool::Pool;
 pub use server::Server;
 pub use tokio_postgres::Row;
-pub use tokio_postgres::types::{FromSql, ToSql};
+pub use tokio_postgres::types::{FromSql, ToSql, Type};
 
 /// Why PostgreSQL gave no result. A write that ends this way may still have happened. It never holds the password.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use http::HeaderValue;
 use tab_client::SpendReply;
-use tab_core::{AccountId, Timestamp, TransactionId, Usdc};
+use tab_core::{AccountId, Address, PaymentId, Timestamp, Usdc};
 use tab_gateway::Code;
 
 /// What a seller does with a payment.
@@ -23,7 +23,7 @@ pub enum Conduct {
     NeverSettles,
     /// It delivers, and never settles.
     Pretends,
-    /// It delivers, and its fee payer uses the payment's id for a deposit to the tab.
+    /// It delivers and, on Hedera, its fee payer uses the payment's id for a deposit to the tab.
     ReusesId,
 }
 
@@ -39,7 +39,7 @@ pub struct Order {
     /// Who pays.
     pub tab: AccountId,
     /// Who is paid.
-    pub seller: AccountId,
+    pub seller: Address,
     /// How many items, at 0.002 each.
     pub items: u16,
     /// What the seller does.
@@ -80,7 +80,7 @@ impl From<Option<Result<SpendReply, tab_gateway::Fault>>> for Told {
 pub(crate) struct Story {
     pub(crate) order: Order,
     /// The signed payments that reached the seller.
-    pub(crate) signed: Vec<TransactionId>,
+    pub(crate) signed: Vec<PaymentId>,
     /// The body of the seller's 2xx, if that reached a gateway.
     pub(crate) goods: Option<Bytes>,
     pub(crate) told: Vec<Told>,

@@ -47,6 +47,12 @@ faults! {
     MirrorEmptyPage = 60,
     /// A replica of the mirror answers, which is up to `replica_lag` behind the mirror's own clock.
     MirrorStale = 150,
+    /// The EVM node answers 429, 502 or nothing.
+    EvmNodeError = 60,
+    /// The EVM node that answers is seconds or minutes behind.
+    EvmNodeBehind = 200,
+    /// A payment's block is replaced before it is final, by one that lacks it or by one that has it.
+    Reorganisation = 400,
     /// A request or its reply takes seconds.
     SlowCall = 5,
     /// A call to the store fails, and does nothing.
@@ -79,6 +85,8 @@ faults! {
     ReplicasStall = 30,
     /// All nodes are away for a while.
     NodeOutage = 15,
+    /// The EVM node is away for a while.
+    EvmNodeOutage = 25,
     /// The store is away for a while.
     StoreOutage = 15,
 }

@@ -14,8 +14,6 @@ mod rig;
 mod store;
 mod storm;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use audit::{Audit, Entry, Failure, Record, Transfer};
 pub use diary::{Conduct, Order, Told};
 pub use executor::World;
@@ -23,8 +21,4 @@ pub use faults::Fault;
 pub use machine::Machine;
 pub use rig::{Rig, Setup};
 pub use storm::{Outcome, run};
-
-/// A panic ends the run, so nobody sees what a poisoned lock holds.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use tab_core::host::lock;

@@ -7,13 +7,14 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tab_core::AccountId;
 use tab_core::host::{BoxFuture, within};
-use tab_gateway::earn::Upstream;
+use tab_gateway::seller::Upstream;
 use tab_hedera::{Method, NodeError, Nodes};
 use tab_localnet::Localnet;
 use tab_x402::{Request, Response, Transport, TransportError};
 use url::Url;
 
 use crate::executor::Process;
+use crate::outside::Base;
 use crate::{Fault, Machine};
 
 /// How long a gateway waits for a seller, an agent or a facilitator.
@@ -75,6 +76,12 @@ impl Nodes for Link<Localnet> {
 }
 
 impl Transport for Link<Localnet> {
+    fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
+        Box::pin(self.cross(Effect::Reads, async { self.to.send(request).await }))
+    }
+}
+
+impl Transport for Link<Base> {
     fn send(&self, request: Request) -> BoxFuture<'_, Result<Response, TransportError>> {
         Box::pin(self.cross(Effect::Reads, async { self.to.send(request).await }))
     }

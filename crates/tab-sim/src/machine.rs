@@ -6,19 +6,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tab_core::Timestamp;
+use tab_core::chain::Chain;
 use tab_core::host::{BoxFuture, Clock};
-use tab_gateway::earn::{Charge, RemoteFacilitator, Settler};
+use tab_evm::{Deployment, EvmKey, EvmScheme};
+use tab_gateway::seller::{Charge, RemoteFacilitator, Settler};
 use tab_gateway::store::SqliteStore;
 use tab_gateway::{Gateway, Parts, Settings};
-use tab_hedera::{Client, Facilitator, HederaRail, Mirror, MirrorOptions, Signer};
-use tab_localnet::{Localnet, NETWORK, NODES};
-use tab_x402::Transport;
+use tab_hedera::{Client, Facilitator, HederaScheme, Mirror, MirrorOptions, Signer};
+use tab_localnet::{Localnet, NETWORK};
+use tab_x402::{Scheme, Transport};
 use tokio::sync::Notify;
 
 use crate::diary::Diary;
 use crate::executor::Process;
 use crate::link::Link;
-use crate::outside::Witness;
+use crate::outside::{Base, Witness};
 use crate::{World, lock};
 
 pub(crate) const MIRROR_HOST: &str = "mirror.test";
@@ -28,6 +30,8 @@ const DOZE_SECONDS: u64 = 3;
 /// What every gateway of one house is started with.
 pub(crate) struct House {
     pub(crate) net: Arc<Localnet>,
+    pub(crate) base: Option<Arc<Base>>,
+    pub(crate) base_key: EvmKey,
     pub(crate) store: Mutex<Arc<SqliteStore>>,
     pub(crate) settings: Settings,
     pub(crate) float: Signer,
@@ -100,15 +104,23 @@ impl Machine {
                 Settler::Remote(RemoteFacilitator::connect(url, site, NETWORK).await?)
             }
         };
-        let rail = HederaRail::new(NETWORK, float.clone(), vec![fee_payer.account], NODES.into(), mirror.clone())?;
+        let nodes = client(float);
+        let mut schemes: Vec<Arc<dyn Scheme>> =
+            vec![Arc::new(HederaScheme::of(NETWORK, &nodes, vec![fee_payer.account])?)];
+        let mut chains: Vec<Arc<dyn Chain>> = Vec::new();
+        if let Some(base) = &self.house.base {
+            schemes.push(Arc::new(EvmScheme::new(Deployment::BASE_SEPOLIA, self.house.base_key.clone())));
+            chains.push(Base::reader(Link::new(self, process, base.clone()), clock.clone())?);
+        }
         Ok(Parts {
-            nodes: client(float),
+            nodes,
+            chains,
             clock,
             entropy,
             spawner: Arc::new(process.clone()),
             store: Link::new(self, process, lock(store).clone()),
             mirror,
-            rails: vec![Arc::new(rail)],
+            schemes,
             sellers: Arc::new(Witness(Link::new(self, process, sellers.clone()), diary.clone())),
             agents: Link::new(self, process, agents.clone()),
             settler: Some(settler),
@@ -119,7 +131,7 @@ impl Machine {
     /// Fills the house's store from the topics, as `tab rebuild` does.
     pub(crate) async fn rebuild(self: &Arc<Self>) -> Result<()> {
         let process = Process::new(&self.world);
-        let rebuilt = Gateway::rebuild(self.parts(&process).await?, self.house.settings.clone()).await;
+        let rebuilt = tab_gateway::rebuild::rebuild(self.parts(&process).await?, self.house.settings.clone()).await;
         process.kill();
         Ok(rebuilt.map(drop)?)
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tab_core::host::{Clock, Entropy};
 use tab_core::{AccountId, Timestamp, Usdc};
 use tab_gateway::admin::{OpenTab, TermsChange};
-use tab_gateway::earn::Charge;
+use tab_gateway::seller::Charge;
 use tab_gateway::store::{SqliteStore, Store};
 use tab_gateway::{Code, Gateway, Limits, Settings};
 use tab_hedera::{KeyKind, PrivateKey, Signer};
@@ -18,7 +18,7 @@ use crate::diary::Diary;
 use crate::faults::afflict;
 use crate::link::SITE_TIMEOUT;
 use crate::machine::{House, MIRROR_HOST};
-use crate::outside::{Agents, LyingFacilitator, Sellers};
+use crate::outside::{Agents, Base, LyingFacilitator, Sellers};
 use crate::{Machine, World, lock};
 
 /// Once faults stop, everything must be over within this. A payout that fails can take 8 minutes to come back.
@@ -46,6 +46,8 @@ pub struct Setup {
     pub remote_facilitator: bool,
     /// How far ahead its first machine's clock is for the first two seconds, in milliseconds.
     pub first_skew: i64,
+    /// If it also pays on Base, how many blocks come after one there before that is final.
+    pub base_depth: Option<u64>,
     /// Its limits.
     pub limits: Limits,
 }
@@ -64,6 +66,7 @@ impl Default for Setup {
             charge: Charge::First,
             remote_facilitator: false,
             first_skew: 0,
+            base_depth: None,
             limits,
         }
     }
@@ -94,7 +97,9 @@ impl Rig {
         let topics = Topics { receipts: topic().await?, ceilings: topic().await?, settlements: topic().await? };
 
         let diary = Arc::<Mutex<Diary>>::default();
+        let base = setup.base_depth.map(|depth| Base::new(world, depth));
         let sellers = Sellers {
+            base: base.clone(),
             world: world.clone(),
             diary: diary.clone(),
             teller: teller.clone(),
@@ -105,6 +110,8 @@ impl Rig {
         let facilitator = LyingFacilitator(world.clone(), FacilitatorApi(teller.facilitator(&fee_payer).into()));
         let house = Arc::new(House {
             net,
+            base,
+            base_key: hex::encode(world.seed()).parse()?,
             store: Mutex::new(SqliteStore::inline()?.into()),
             settings: Settings {
                 network: NETWORK,
@@ -185,13 +192,13 @@ impl Rig {
     /// Opens a tab.
     pub async fn open(&self, tab: AccountId, terms: TermsChange) -> Result<()> {
         let asked = OpenTab { tab: Some(tab), create_account: None, terms };
-        self.call(async move |gateway| gateway.open_tab(asked).await).await.context("the gateway is down")??;
+        self.call(async move |gateway| gateway.admin.open_tab(asked).await).await.context("the gateway is down")??;
         Ok(())
     }
 
     /// Where a gateway says that a tab stands.
     pub async fn state(&self, tab: AccountId) -> Result<tab_client::Tab> {
-        Ok(self.call(async move |gateway| gateway.state(tab).await).await.context("the gateway is down")??)
+        Ok(self.call(async move |gateway| gateway.reader.state(tab).await).await.context("the gateway is down")??)
     }
 
     /// Sends the float a deposit for a tab.

@@ -7,30 +7,31 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tab_core::{AccountId, Timestamp};
 use tab_gateway::store::*;
-use tab_ledger::Topic;
+use tab_ledger::machine::{Attempt, Goods, InstanceId, KeyHash, PaymentKey, PaymentRow, Span};
+use tab_ledger::{StoredMessage, Topic};
 
 use crate::Fault;
 use crate::link::{Effect, Link};
 
-fn failed<T>() -> Stored<T> {
+fn failed<T>() -> StoreResult<T> {
     Err(StoreError("a simulated failure".to_owned()))
 }
 
 impl Link<SqliteStore> {
-    async fn read<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+    async fn read<T>(&self, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
         let fails = self.from.world.strikes(Fault::StoreFails);
         self.cross(Effect::Reads, async { if fails { failed() } else { call.await } }).await
     }
 
     /// Only jobs make these calls. Unwinding this way is silent, and so not taken for a real panic.
-    async fn job_read<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+    async fn job_read<T>(&self, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
         if self.from.world.strikes(Fault::JobDies) {
             std::panic::resume_unwind(Box::new(()));
         }
         self.read(call).await
     }
 
-    async fn write<T>(&self, call: impl Future<Output = Stored<T>>) -> Stored<T> {
+    async fn write<T>(&self, call: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
         let written = self.read(call).await?;
         if self.from.world.strikes(Fault::StoreFailsAfterCommit) { failed() } else { Ok(written) }
     }
@@ -41,7 +42,7 @@ macro_rules! pass_on {
     ($($way:ident $name:ident($($argument:ident: $kind:ty),*) -> $result:ty;)+) => {
         #[async_trait]
         impl Store for Link<SqliteStore> {
-            async fn append(&self, append: Append) -> Stored<Appended> {
+            async fn append(&self, append: Append) -> StoreResult<Appended> {
                 let world = &self.from.world;
                 if world.strikes(Fault::StoreCommitsLate) {
                     let (store, delay) = (Arc::clone(&self.to), world.wait(1..=3000));
@@ -54,7 +55,7 @@ macro_rules! pass_on {
                 self.cross(Effect::Writes, self.write(self.to.append(append))).await
             }
 
-            $(async fn $name(&self, $($argument: $kind),*) -> Stored<$result> {
+            $(async fn $name(&self, $($argument: $kind),*) -> StoreResult<$result> {
                 self.$way(self.to.$name($($argument),*)).await
             })+
         }
@@ -62,6 +63,7 @@ macro_rules! pass_on {
 }
 
 pass_on! {
+    write query(lane: Lane, sql: &str, values: Vec<Value>) -> Vec<Row>;
     read tab(tab: AccountId) -> Option<TabRow>;
     read version(tab: AccountId) -> u64;
     read tabs(slice: Slice) -> Vec<TabRow>;
@@ -75,8 +77,8 @@ pass_on! {
     write confirm(sightings: Vec<Sighting>) -> u64;
     read confirmed(topic: Topic, slice: Slice) -> Vec<StoredMessage>;
     read span(tab: AccountId, windows: Range<u64>) -> Span;
-    read payments(keys: Vec<PaymentKey>) -> BTreeMap<PaymentKey, Payment>;
-    job_read due_payments(now: Timestamp, after: Option<&Payment>, limit: u32) -> Vec<Payment>;
+    read payments(keys: Vec<PaymentKey>) -> BTreeMap<PaymentKey, PaymentRow>;
+    job_read due_payments(now: Timestamp, after: Option<&PaymentRow>, limit: u32) -> Vec<PaymentRow>;
     read attempts(tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> BTreeMap<KeyHash, Attempt>;
     read goods(tab: AccountId, key: &KeyHash) -> Option<Goods>;
     read reply_bytes() -> Vec<(AccountId, u64)>;

@@ -1,7 +1,7 @@
 //! One seed's run: a house, some tabs, and half a minute of work among faults.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
 use std::sync::{Arc, Once};
 use std::time::Duration;
@@ -10,10 +10,10 @@ use anyhow::{Context, Result, anyhow};
 use futures_util::future::{join, join_all};
 use tab_core::host::{Clock, within};
 use tab_core::words::Sellers;
-use tab_core::{AccountId, Usdc};
+use tab_core::{AccountId, Address, EvmAddress, Usdc};
 use tab_gateway::Limits;
 use tab_gateway::admin::TermsChange;
-use tab_gateway::earn::Charge;
+use tab_gateway::seller::Charge;
 use tab_gateway::store::{PAUSED, Store};
 use tab_hedera::Signer;
 use tab_localnet::FAUCET;
@@ -100,7 +100,9 @@ struct Storm {
     /// The last may be opened only in the storm, or never.
     tabs: Vec<Signer>,
     /// One that the tabs list, one that they do not, and one that the first tab funded.
-    sellers: [AccountId; 3],
+    sellers: [Address; 3],
+    /// On Base, one that the tabs list and one that they do not. Without Base they are the first two again.
+    sellers_on_base: [Address; 2],
     buyers: [Signer; 2],
     price: Usdc,
     consensus: Duration,
@@ -117,6 +119,7 @@ impl Storm {
             charge: world.pick([Charge::First, Charge::First, Charge::OnSuccess]),
             remote_facilitator: world.one_in(3),
             first_skew: world.pick([0, 0, 0, 0, -7_200_000, 7_200_000]),
+            base_depth: world.pick([None, None, None, Some(4), Some(20), Some(150)]),
             limits: Limits {
                 refusals_per_window: world.pick([1, 20]),
                 replica_lag: world.pick([SECOND * 10, SECOND * 10, Limits::LONGEST_REPLICA_LAG]),
@@ -133,13 +136,15 @@ impl Storm {
             tabs.push(teller.child_of(funder).await?);
         }
         let crony = teller.child_of(tabs.first().context("no tab")?).await?;
-        let sellers = [teller.account(Usdc::ZERO).await?.account, FAUCET, crony.account];
+        let sellers = [teller.account(Usdc::ZERO).await?.account, FAUCET, crony.account].map(Address::from);
+        let on_base = rig.house.base.as_ref().map(|_| [1, 2].map(|byte| EvmAddress([byte; 20]).into()));
+        let sellers_on_base = on_base.unwrap_or([sellers[0], sellers[1]]);
         let buyers = [teller.account(cents(1000)).await?, teller.account(cents(world.pick([30, 1000]))).await?];
         // A buyer that pays nobody else counts for nothing.
         teller.transfer(&buyers[0], FAUCET, cents(1), "").await?;
 
         let (price, consensus) = (cents(world.pick([2, 20, 150])), world.millis(0..=world.pick([50, 1000, 3000])));
-        let storm = Self { rig, tabs, sellers, buyers, price, consensus };
+        let storm = Self { rig, tabs, sellers, sellers_on_base, buyers, price, consensus };
         for tab in storm.tabs.iter().take(world.pick([1, 2, 3])) {
             storm.open(tab.account).await?;
         }
@@ -156,7 +161,7 @@ impl Storm {
             keep: sometimes([world.pick([0, 3]), 30]),
             grace: Some(world.pick([1, 2, 3, 12, 288])),
             sellers: world.pick([None, Some(Sellers::Any), Some(Sellers::Listed)]),
-            allow: vec![self.sellers[0].into()],
+            allow: BTreeSet::from([self.sellers[0], self.sellers_on_base[0]]).into_iter().collect(),
             no_allowance: world.one_in(6),
             ..TermsChange::default()
         };
@@ -197,6 +202,7 @@ impl Storm {
             for (outage, fault) in [
                 (Fault::MirrorOutage, Fault::MirrorError),
                 (Fault::NodeOutage, Fault::NodeDown),
+                (Fault::EvmNodeOutage, Fault::EvmNodeError),
                 (Fault::StoreOutage, Fault::StoreFails),
             ] {
                 match outages.remove(&fault) {
@@ -246,9 +252,9 @@ impl Storm {
         match world.roll(|dice| dice.u32(..100)) {
             0..43 => self.order(tab).await,
             43..45 => {
-                rig.call(async |gateway| gateway.set_paused(true).await).await;
+                rig.call(async |gateway| gateway.admin.set_paused(true).await).await;
                 world.wait(0..=8000).await;
-                rig.call(async |gateway| gateway.set_paused(false).await).await;
+                rig.call(async |gateway| gateway.admin.set_paused(false).await).await;
             }
             45..48 => _ = join_all((0..5).map(|_| self.order(tab))).await,
             48..50 => self.press(tab).await,
@@ -257,11 +263,11 @@ impl Storm {
             82..86 => self.open(tab).await?,
             86..91 => {
                 let terms = self.terms();
-                rig.call(async move |gateway| gateway.set_terms(tab, terms).await).await.transpose()?;
+                rig.call(async move |gateway| gateway.admin.set_terms(tab, terms).await).await.transpose()?;
             }
             91..94 => {
                 let frozen = world.one_in(2);
-                rig.call(async move |gateway| gateway.set_frozen(tab, frozen).await).await.transpose()?;
+                rig.call(async move |gateway| gateway.admin.set_frozen(tab, frozen).await).await.transpose()?;
             }
             94..96 => rig.teller.associate(owner).await?,
             _ => rig.teller.transfer(float, FAUCET, rig.teller.balance(float.account).await?, "house").await?,
@@ -277,6 +283,7 @@ impl Storm {
     /// An order with a key is made several times: at once, soon after, and much later.
     async fn order(&self, tab: AccountId) {
         let (world, [listed, stranger, crony]) = (&self.rig.world, self.sellers);
+        let [listed, stranger] = world.pick([[listed, stranger], self.sellers_on_base, self.sellers_on_base]);
         let order = Order {
             tab,
             seller: world.pick([listed, listed, listed, listed, listed, stranger, stranger, crony]),
@@ -290,7 +297,7 @@ impl Storm {
 
     /// Takes a tab to its ceiling with payments in doubt, and asks for more just as their holds lapse.
     async fn press(&self, tab: AccountId) {
-        let (rig, seller) = (&self.rig, self.sellers[0]);
+        let (rig, seller) = (&self.rig, self.rig.world.pick([self.sellers[0], self.sellers_on_base[0]]));
         let spend = || rig.spend(rig.place(Order { tab, seller, items: 25, conduct: Conduct::Denies, keyed: false }));
         rig.set_pace(self.consensus, SECOND * 60);
         let more = async {

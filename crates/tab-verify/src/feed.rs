@@ -1,8 +1,5 @@
 //! The mirror's lists, a row at a time, and each topic's chain.
 
-use std::collections::VecDeque;
-
-use serde::de::DeserializeOwned;
 use tab_core::{Timestamp, TopicId};
 use tab_hedera::mirror::{Pager, TopicMessage};
 use tab_hedera::{Mirror, MirrorError, RunningHash};
@@ -14,43 +11,19 @@ use crate::{Check, Error, Subject};
 /// Progress is reported after this many rows.
 pub(crate) const STRIDE: u64 = 100;
 
-/// A list, of which one page is in memory.
-pub(crate) struct Rows<T> {
-    pager: Pager<T>,
-    page: VecDeque<T>,
-}
-
-impl<T: DeserializeOwned> Rows<T> {
-    pub fn new(pager: Pager<T>) -> Self {
-        Self { pager, page: VecDeque::new() }
-    }
-
-    /// The row that [`take`](Self::take) gives next.
-    pub async fn peek(&mut self) -> Result<Option<&T>, MirrorError> {
-        if self.page.is_empty() {
-            self.page = self.pager.next_page().await?.unwrap_or_default().into();
-        }
-        Ok(self.page.front())
-    }
-
-    pub fn take(&mut self) -> Option<T> {
-        self.page.pop_front()
-    }
-}
-
 /// One topic, up to the cut.
 pub(crate) struct Feed {
     pub topic: Topic,
     pub has_submit_key: bool,
     id: TopicId,
-    rows: Rows<TopicMessage>,
+    rows: Pager<TopicMessage>,
     last: (u64, RunningHash),
 }
 
 impl Feed {
     pub async fn open(mirror: &Mirror, topic: Topic, id: TopicId, cut: Timestamp) -> Result<Self, Error> {
         let has_submit_key = mirror.topic(id).await?.ok_or(Error::NoTopic(topic, id))?.submit_key.is_some();
-        let mut rows = Rows::new(mirror.messages(id, 0, Some(cut)));
+        let mut rows = mirror.messages(id, 0, Some(cut));
         // Ids given in the wrong order are the reader's mistake, and must not accuse the gateway.
         let first = rows.peek().await?.and_then(|row| Message::decode(&row.message).ok());
         match first.map(|message| message.body.topic()) {

@@ -5,7 +5,7 @@
 //! the gateway should have published, and to its payment, where it is compared with what the ledger did.
 //!
 //! It reaches the outside only through the [`Mirror`](tab_hedera::Mirror) and the
-//! [`History`](tab_evm::History) that it is given, and spawns nothing.
+//! [`Chain`](tab_core::chain::Chain) that it is given, and spawns nothing.
 
 mod ceilings;
 mod feed;
@@ -22,17 +22,13 @@ use std::time::Duration;
 pub use ceilings::verify_ceilings;
 pub use replay::{verify, verify_with_chain};
 pub use report::{CeilingLine, Check, Counts, Finding, HouseOutflow, Progress, Report, Subject, Verdict};
+use tab_core::chain::ChainError;
 use tab_core::{Network, TopicId};
-use tab_evm::EvmError;
 use tab_hedera::MirrorError;
 use tab_ledger::Topic;
 
 /// How long something that the gateway owes is pending before it is a violation.
 pub const PATIENCE: Duration = Duration::from_secs(600);
-/// How far a gateway's clock may run ahead of the ledger's.
-const CLOCK_LEAD: Duration = Duration::from_secs(30);
-/// How far another chain's clock may run behind Hedera's.
-const CHAIN_SLACK: Duration = Duration::from_secs(10);
 /// Each float is one more stream to read.
 const MOST_FLOATS: usize = 16;
 
@@ -42,9 +38,9 @@ pub enum Error {
     /// The mirror could not be read.
     #[error(transparent)]
     Mirror(#[from] MirrorError),
-    /// The EVM node could not be read.
+    /// A chain could not be read.
     #[error(transparent)]
-    Chain(#[from] EvmError),
+    Chain(#[from] ChainError),
     /// The EVM node is another chain's.
     #[error("the EVM node serves {}, and the gateway pays on {}: give a node of that chain", served.name(), wanted.name())]
     WrongChain {

@@ -6,10 +6,11 @@ use futures_util::future::try_join_all;
 use tab_core::{AccountId, Timestamp};
 use tab_hedera::mirror::Origin;
 use tab_hedera::{Mirror, MirrorError};
+use tab_ledger::CLOCK_LEAD;
 use tab_scoring::Fact;
 
 use crate::findings::{Findings, Place};
-use crate::{CLOCK_LEAD, Check, PATIENCE, Progress};
+use crate::{Check, PATIENCE, Progress};
 
 /// How many accounts are looked up at once. The mirror client keeps to the rate limit.
 const LOOKUPS: usize = 8;

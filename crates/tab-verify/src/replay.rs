@@ -1,26 +1,29 @@
 //! The whole verification: topics and transfers, as one stream in consensus order.
 
-use tab_core::{Address, Network, Timestamp, TokenId, TopicId};
-use tab_evm::{Chain, History};
+use std::sync::Arc;
+
+use tab_core::chain::{Chain, beside};
+use tab_core::host::Clock;
+use tab_core::{Network, Timestamp, TokenId, TopicId};
 use tab_hedera::Mirror;
-use tab_ledger::{Body, Message, Register, Topic, Topics};
+use tab_ledger::{Body, Message, Movement, Topic, Topics};
 
 use crate::feed::{Feed, STRIDE};
 use crate::findings::{Findings, Place};
 use crate::origins::Origins;
-use crate::payments::{ChainFloats, Floats, Payments};
+use crate::payments::{Floats, Payments};
 use crate::tabs::Tabs;
 use crate::{Check, Error, Progress, Report, Subject};
 
-/// Runs every check on all that a gateway has published, up to the mirror's present. It reads no EVM chain.
+/// Runs every check on all that a gateway has published, up to the mirror's present. It reads no other chain.
 pub async fn verify(mirror: &Mirror, topics: Topics<TopicId>, progress: impl FnMut(Progress)) -> Result<Report, Error> {
     verify_with_chain(mirror, None, topics, progress).await
 }
 
-/// The same, holding the payments on an EVM chain against its history, if that is given.
+/// The same, reading the chain that the gateway also pays on, if that is given, with a clock to wait for the mirror by.
 pub async fn verify_with_chain(
     mirror: &Mirror,
-    chain: Option<History>,
+    chain: Option<(Arc<dyn Chain>, &dyn Clock)>,
     topics: Topics<TopicId>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Report, Error> {
@@ -30,11 +33,10 @@ pub async fn verify_with_chain(
         return Err(Error::SameTopic(id));
     }
 
-    let (chain, cut) = match chain {
-        Some(history) => ChainFloats::open(history, mirror).await.map(|(chain, cut)| (Some(chain), cut))?,
-        None => (None, mirror.clock().await?),
-    };
-    let mut replay = Replay::new(mirror, chain, cut);
+    let floats = Floats::open(mirror, chain).await?;
+    let (cut, payments) = (floats.cut, Payments::new(floats.beside.as_ref().map(|(_, cut)| *cut)));
+    let (findings, (tabs, origins, first)) = (Findings::new(cut, Check::ALL), Default::default());
+    let mut replay = Replay { mirror, findings, tabs, origins, payments, floats, first };
     let mut feeds = Vec::new();
     for topic in Topic::ALL {
         let feed = Feed::open(mirror, topic, *topics.get(topic), cut).await?;
@@ -62,52 +64,26 @@ struct Replay<'a> {
     origins: Origins,
     payments: Payments,
     floats: Floats,
-    chain: Option<ChainFloats>,
     /// The first message's consensus time, and its token.
     first: Option<(Timestamp, TokenId)>,
 }
 
-impl<'a> Replay<'a> {
-    fn new(mirror: &'a Mirror, chain: Option<ChainFloats>, cut: Timestamp) -> Self {
-        Self {
-            mirror,
-            findings: Findings::new(cut, Check::ALL),
-            tabs: Tabs::default(),
-            origins: Origins::default(),
-            payments: Payments::new(chain.as_ref().map(|chain| chain.cut)),
-            chain,
-            floats: Floats::new(mirror.clone(), cut),
-            first: None,
-        }
-    }
-
-    /// Takes the earliest message or transaction, if any is left, and gives its time.
+impl Replay<'_> {
+    /// Takes the earliest message or transfer, if any is left, and gives its time.
     async fn step(&mut self, feeds: &mut [Feed]) -> Result<Option<Timestamp>, Error> {
-        let mut earliest = self.floats.next_time().await?;
-        let mut source = None;
+        let (mut earliest, mut source) = (None, None);
         for feed in feeds {
             if let Some(time) = feed.next_time().await?.filter(|time| earliest.is_none_or(|other| *time < other)) {
                 (earliest, source) = (Some(time), Some(feed));
             }
         }
-        if let Some(chain) = &mut self.chain
-            && let Some(transfer) = chain.take(earliest).await?
-        {
+        if let Some((mut transfer, before_books)) = self.floats.take(earliest).await? {
             let time = transfer.at;
-            self.payments.transfer(transfer, None, &mut self.findings);
+            transfer.depositor.take_if(|tab| !self.tabs.was_open(*tab, time));
+            self.payments.transfer(transfer, before_books, &mut self.findings);
             return Ok(Some(time));
         }
-        match (source, earliest.zip(self.first)) {
-            (Some(feed), _) => self.message(feed)?,
-            (None, Some((time, (_, token)))) => {
-                if let Some(transfer) = self.floats.take(time, token) {
-                    let depositor = transfer.memo_tab.filter(|tab| self.tabs.was_open(*tab, time));
-                    self.payments.transfer(transfer, depositor, &mut self.findings);
-                }
-            }
-            (None, None) => {}
-        }
-        Ok(earliest)
+        source.map_or(Ok(()), |feed| self.message(feed)).map(|()| earliest)
     }
 
     fn message(&mut self, feed: &mut Feed) -> Result<(), Error> {
@@ -155,44 +131,38 @@ impl<'a> Replay<'a> {
 
     fn watch_floats(&mut self, message: &Message, place: Place, start: Timestamp) -> Result<(), Error> {
         let Body::Register(register) = &message.body else { return Ok(()) };
-        let on_hedera = |(network, float): (&Network, &Address)| Some((network.usdc_token()?, float.hedera()?));
-        let mut floats = register.floats.iter().filter_map(on_hedera).peekable();
-        if message.i == 1 && floats.peek().is_none() {
+        let is_home = |network: &Network| network.usdc_token().is_some();
+        if message.i == 1
+            && !register.floats.iter().any(|(network, float)| is_home(network) && float.hedera().is_some())
+        {
             let detail = "it names no float on Hedera, so there are no transfers to hold its receipts against";
             self.findings.violation(Check::TransferHasReceipt, place, detail);
         }
-        for (usdc, float) in floats {
-            if usdc != message.tok {
-                let detail = format_args!("its token is {}, and its network's USDC is {usdc}", message.tok);
-                self.findings.violation(Check::TransferHasReceipt, place, detail);
-            }
-            // A float that takes over from another has a past that is not the gateway's.
-            let since = if self.findings.report.floats.is_empty() { start } else { place.consensus };
-            self.floats.watch(float, since)?;
-            self.findings.report.floats.insert(float.into());
-        }
-        self.watch_chain(register, message, place)
-    }
-
-    fn watch_chain(&mut self, register: &Register, message: &Message, place: Place) -> Result<(), Error> {
-        let home = Network::ALL.iter().find(|network| network.usdc_token() == Some(message.tok));
-        let beside = home.map(|home| Chain::beside(*home).network);
-        for (network, float) in register.floats.iter().filter(|(network, _)| !network.is_hedera()) {
-            match (float.evm().filter(|_| Some(*network) == beside), &mut self.chain) {
-                (Some(account), Some(chain)) => {
-                    chain.watch(*network, account, message.ts.min(place.consensus))?;
-                    self.findings.report.floats.insert(*float);
+        let home = Network::ALL.iter().copied().find(|network| network.usdc_token() == Some(message.tok));
+        for (&network, &float) in &register.floats {
+            let since = match network.usdc_token() {
+                Some(_) if float.hedera().is_none() => continue,
+                Some(usdc) => {
+                    if usdc != message.tok {
+                        let detail = format_args!("its token is {}, and its network's USDC is {usdc}", message.tok);
+                        self.findings.violation(Check::TransferHasReceipt, place, detail);
+                    }
+                    // A float that takes over from another has a past that is not the gateway's.
+                    if self.findings.report.floats.is_empty() { start } else { place.consensus }
                 }
-                (Some(_), None) => {
-                    let note =
-                        format!("the gateway has a float on {}, which was not read: pass --evm-rpc", network.name());
-                    let notes = &mut self.findings.report.notes;
-                    notes.extend(Some(note).filter(|note| !notes.contains(note)));
-                }
-                (None, _) => {
+                None if float.evm().is_some() && home.map(beside) == Some(network) => message.ts.min(place.consensus),
+                None => {
                     let detail = format_args!("{float} on {network} cannot be a float for books in {}", message.tok);
                     self.findings.violation(Check::TransferHasReceipt, place, detail);
+                    continue;
                 }
+            };
+            let report = &mut self.findings.report;
+            if self.floats.watch(network, float, since)? {
+                report.floats.insert(float);
+            } else {
+                let note = format!("the gateway has a float on {}, which was not read: pass --evm-rpc", network.name());
+                report.notes.extend(Some(note).filter(|note| !report.notes.contains(note)));
             }
         }
         Ok(())
@@ -202,9 +172,8 @@ impl<'a> Replay<'a> {
         self.tabs.finish(&mut self.findings);
         // A sale can be paid for while the gateway's first message is still on its way.
         for id in self.payments.credited_unseen() {
-            let Some((_, token)) = self.first else { break };
-            if let Some(transfer) = self.floats.earlier_inflow(id, token).await? {
-                self.payments.transfer(transfer, None, &mut self.findings);
+            if let Some(transfer) = self.floats.earlier_inflow(id).await? {
+                self.payments.transfer(Movement { depositor: None, ..transfer }, false, &mut self.findings);
             }
         }
         self.payments.finish(&self.tabs, &mut self.findings);

@@ -9,7 +9,8 @@ use tab_core::text::excerpt;
 use tab_core::{Address, Network};
 
 use crate::extensions::{SIGN_IN, has_sign_in};
-use crate::{Declined, Offer, Rail, Response, wire};
+use crate::offer::{Context, Version};
+use crate::{Declined, Offer, Response, Scheme, scheme_for, wire};
 
 /// How much of a challenge is read.
 #[derive(Clone, Copy, Debug)]
@@ -45,29 +46,6 @@ impl fmt::Display for Unevaluable {
             }
         }
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Version {
-    V1,
-    V2,
-}
-
-impl Version {
-    pub(crate) fn name_of(self, network: Network) -> &'static str {
-        match self {
-            Self::V1 if !network.is_hedera() => network.name(),
-            Self::V1 | Self::V2 => network.id(),
-        }
-    }
-}
-
-/// What a payment echoes of its challenge, beside the offer.
-#[derive(Debug)]
-pub(crate) struct Context {
-    pub(crate) version: Version,
-    pub(crate) resource: Option<Box<RawValue>>,
-    pub(crate) extensions: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -127,30 +105,23 @@ impl Challenge {
         Ok(Self { offers: accepts.iter().enumerate().map(|(index, raw)| Offer::read(&context, index, raw)).collect() })
     }
 
-    /// The payees of the offers that could be read.
-    pub fn payees(&self) -> impl Iterator<Item = Address> {
-        self.offers.iter().flatten().map(Offer::payee)
+    /// The payees of the offers that could be read, each with its network.
+    pub fn payees(&self) -> impl Iterator<Item = (Network, Address)> {
+        self.offers.iter().flatten().map(|offer| (offer.network(), offer.payee()))
     }
 
-    /// Takes the cheapest offer that one of `rails` can pay, with that rail. Of equal prices the first wins.
-    pub fn choose(self, rails: &[Arc<dyn Rail>]) -> Result<(Offer, Arc<dyn Rail>), Unevaluable> {
-        self.choose_avoiding(rails, &[])
+    /// Takes the cheapest offer that one of `schemes` can pay, with that scheme. Of equal prices the first wins.
+    pub fn choose(self, schemes: &[Arc<dyn Scheme>]) -> Result<(Offer, Arc<dyn Scheme>), Unevaluable> {
+        self.choose_avoiding(schemes, &[])
     }
 
     /// The same, but it takes an offer that pays one of `avoided` only if there is no other.
     pub fn choose_avoiding(
         self,
-        rails: &[Arc<dyn Rail>],
+        schemes: &[Arc<dyn Scheme>],
         avoided: &[Address],
-    ) -> Result<(Offer, Arc<dyn Rail>), Unevaluable> {
-        self.best(avoided, |offer| {
-            let rail = rails.iter().find(|rail| rail.network() == offer.network());
-            let rail = rail.ok_or_else(|| Declined::Network(offer.network().to_string()))?;
-            if offer.payee() == rail.payer() {
-                return Err(Declined::Terms(format!("its payee {} is the payer", offer.payee())));
-            }
-            rail.check(offer).map(|()| Arc::clone(rail))
-        })
+    ) -> Result<(Offer, Arc<dyn Scheme>), Unevaluable> {
+        self.best(avoided, |offer| scheme_for(schemes, offer).cloned())
     }
 
     /// Takes the cheapest offer that `payable` accepts, with what it returned.

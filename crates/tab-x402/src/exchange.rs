@@ -58,7 +58,7 @@ fn redirected(request: &Request, response: &Response) -> Option<Request> {
 
 /// Repeats a request with its payment, which follows no redirect.
 ///
-/// No result proves that nothing was paid: only [`Rail::resolve`](crate::Rail::resolve) does.
+/// No result proves that nothing was paid: only the chain does.
 pub async fn pay(
     transport: &dyn Transport,
     mut request: Request,

@@ -10,14 +10,36 @@ use serde_json::value::RawValue;
 use tab_core::text::excerpt;
 use tab_core::{Address, Network, Units};
 
-use crate::challenge::{Context, Version};
 use crate::extensions::identified;
-use crate::{RailError, wire};
+use crate::wire;
 
 /// A Hedera node refuses a payment in its last 10 s, and the seller needs time before that.
 const SHORTEST_LIFE: u64 = 20;
 const DEFAULT_LIFE: u64 = 60;
 const LONGEST_LIFE: u64 = 120;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Version {
+    V1,
+    V2,
+}
+
+impl Version {
+    pub(crate) fn name_of(self, network: Network) -> &'static str {
+        match self {
+            Self::V1 if !network.is_hedera() => network.name(),
+            Self::V1 | Self::V2 => network.id(),
+        }
+    }
+}
+
+/// What a payment echoes of its challenge, beside the offer.
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) version: Version,
+    pub(crate) resource: Option<Box<RawValue>>,
+    pub(crate) extensions: Option<Box<RawValue>>,
+}
 
 /// Why an offer cannot be paid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -28,16 +50,21 @@ pub enum Declined {
     /// Its scheme is not `exact`.
     #[error("its scheme is {0:?}, and only \"exact\" is paid")]
     Scheme(String),
-    /// There is no rail for its network.
+    /// There is no scheme for its network.
     #[error("there is no way to pay on {0:?}")]
     Network(String),
     /// Its asset is not the pinned USDC.
     #[error("its asset {0:?} is not USDC on that network")]
     Asset(String),
-    /// It breaks one of the rail's conditions.
+    /// It breaks one of the scheme's conditions.
     #[error("{0}")]
     Terms(String),
 }
+
+/// Why a scheme could not prepare or sign a payment.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SchemeError(pub String);
 
 /// An `exact` offer in USDC on a known network.
 ///
@@ -164,8 +191,8 @@ impl Offer {
         self.extra.get(key).filter(|value| !value.is_null())
     }
 
-    /// Wraps a rail's signed payload as the answer to this offer, in the version that it was offered in.
-    pub fn answer(self, payload: &impl Serialize) -> Result<Payment, RailError> {
+    /// Wraps a scheme's signed payload as the answer to this offer, in the version that it was offered in.
+    pub fn answer(self, payload: &impl Serialize) -> Result<Payment, SchemeError> {
         #[derive(Serialize)]
         #[serde(untagged, rename_all_fields = "camelCase")]
         enum Envelope<'a, P> {
@@ -199,8 +226,8 @@ impl Offer {
                 (wire::PAYMENT_SIGNATURE, Envelope::V2 { x402_version: 2, resource, accepted, payload, extensions })
             }
         };
-        let mut value =
-            wire::encode_header(&envelope).map_err(|error| RailError(format!("cannot write the payment: {error}")))?;
+        let mut value = wire::encode_header(&envelope)
+            .map_err(|error| SchemeError(format!("cannot write the payment: {error}")))?;
         value.set_sensitive(true);
         Ok(Payment { name, value })
     }

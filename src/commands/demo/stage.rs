@@ -11,7 +11,7 @@ use tab_core::host::{BoxFuture, Clock};
 use tab_core::{AccountId, Usdc};
 use tab_gateway::Gateway;
 use tab_gateway::admin::RoutesChange;
-use tab_gateway::earn::{Charge, Route};
+use tab_gateway::seller::{Charge, Route};
 use tab_hedera::Signer;
 use tab_localnet::serve;
 use tab_verify::Report;
@@ -76,7 +76,7 @@ impl<'a> Stage<'a> {
     /// Puts the tab's forecast on sale.
     pub async fn offer(&self, tab: AccountId, price: Usdc) -> Result<()> {
         let set = Some(Route { prefix: ROUTE.to_owned(), price, upstream: self.agent.clone(), charge: Charge::First });
-        Ok(self.gateway.change_routes(tab, RoutesChange { set, remove: None }).await.map(drop)?)
+        Ok(self.gateway.admin.change_routes(tab, RoutesChange { set, remove: None }).await.map(drop)?)
     }
 
     /// Somebody with a wallet of their own buys a URL.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tab_client::{Error, SpendReply, SpendRequest};
+use tab_core::host::lock;
 use url::Url;
 
 use super::numbers::quote_long;
@@ -45,7 +46,7 @@ impl Doubts {
     pub fn begin(&self, request: &SpendRequest, key: &str) -> Result<Call<'_>, String> {
         let purchase = self.hasher.hash_one(purchase(request));
         let whole = self.hasher.hash_one(serde_json::to_string(request).ok());
-        let mut open = self.lock();
+        let mut open = lock(&self.open);
         open.retain(|_, doubt| doubt.calls > 0 || doubt.since.elapsed() < KEY_LIFE);
         let new = || Doubt { key: key.to_owned(), first: whole, since: Instant::now(), calls: 0, may_have_paid: false };
         let doubt = open.entry(purchase).or_insert_with(new);
@@ -54,10 +55,6 @@ impl Doubts {
         }
         doubt.calls += 1;
         Ok(Call { doubts: self, purchase, whole, has_ended: false })
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Doubt>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

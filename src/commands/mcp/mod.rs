@@ -1,12 +1,12 @@
 //! `tab mcp`: one tab as a Model Context Protocol server, on standard input and output.
 
 mod doubts;
-mod numbers;
 mod progress;
 mod purchase;
 mod schema;
 mod spend;
 mod tools;
+mod values;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;

@@ -12,7 +12,7 @@ use tab_client::{Error, Paid, Refused, SpendOutcome, SpendReply, Usdc};
 use super::Server;
 use super::purchase::Purchase;
 use super::schema::{api, fields_of};
-use super::tools::{parse, remark, structured};
+use super::values::{parse, remark, structured};
 use crate::remote::{fault_body, new_key};
 
 pub const DESCRIPTION: &str = "Request a URL and, if it asks for payment, pay it from your tab. This spends real \

@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rmcp::handler::server::common::schema_for_input;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
 use rmcp::schemars::{self, JsonSchema};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tab_client::{EntryKind, Page, Paging};
 
-use super::numbers::quote_long;
 use super::purchase::Purchase;
 use super::schema::{Schemas, api, rows_of};
+use super::values::{parse, remark, structured};
 use super::{Server, spend};
 
 const BALANCE: &str = "What your tab can spend now (`available`), what it owes, and its caps. Amounts are USDC.";
@@ -28,7 +27,6 @@ const HEALTH: &str = "Whether the gateway can pay now (`ok`, and not `paused`), 
 const DEFAULT_ROWS: u32 = 20;
 const MOST_ROWS: u32 = 100;
 const CEILINGS_KEPT: usize = 5;
-const LONGEST_REMARK: usize = 1000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -146,24 +144,6 @@ impl Server {
         let Nothing {} = parse(arguments)?;
         structured(&self.client.health().await?)
     }
-}
-
-/// A sentence in which a seller has a say, cut to a size that cannot flood a model.
-pub fn remark(text: &str) -> String {
-    text.chars().take(LONGEST_REMARK).collect()
-}
-
-pub fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    serde_path_to_error::deserialize(arguments).context("bad arguments")
-}
-
-/// A seller's long numbers keep every digit: as they stand in the text, and as strings in the structured result.
-pub fn structured(value: &impl Serialize) -> Result<CallToolResult> {
-    let text = serde_json::to_string(value)?;
-    let exact = serde_json::from_str(&quote_long(&text))?;
-    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-    result.structured_content = Some(exact);
-    Ok(result)
 }
 
 fn newest(limit: Option<u32>, after: Option<String>) -> Result<Paging> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use reqwest::Method;
 use tab_client::{AccountId, Client, Usdc};
 use tab_gateway::admin::{Routes, RoutesChange};
-use tab_gateway::earn::{Charge, Route};
+use tab_gateway::seller::{Charge, Route};
 use url::Url;
 
 use crate::output;

@@ -2,11 +2,13 @@ use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::TryStreamExt;
 use http::header::RETRY_AFTER;
 use serde_json::{Value, json};
+use tab_core::chain::{Chain, ChainError};
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::{EvmAddress, Timestamp};
-use tab_evm::{EvmError, History, Rpc, UsdcContract};
+use tab_evm::{EvmChain, Rpc};
 use tab_localnet::Stage;
 use tab_x402::{Request, Response, Transport, TransportError};
 
@@ -76,7 +78,7 @@ fn a_rate_limit_is_waited_out_and_nothing_else_is() {
 }
 
 /// Reads the whole chain, and gives the width of each search that was answered. None may leave a gap.
-fn widths(mut refuse: impl FnMut([u64; 2]) -> Option<Response> + Send + 'static) -> Result<Vec<u64>, EvmError> {
+fn widths(mut refuse: impl FnMut([u64; 2]) -> Option<Response> + Send + 'static) -> Result<Vec<u64>, ChainError> {
     let (stage, answered) = (Stage::default(), Arc::new(Mutex::new(Vec::new())));
     let kept = Arc::clone(&answered);
     let rpc = node(&stage, move |blocks| {
@@ -85,14 +87,13 @@ fn widths(mut refuse: impl FnMut([u64; 2]) -> Option<Response> + Send + 'static)
         refusal
     });
     stage.run(async {
-        let history = History::up_to_now(UsdcContract::find(rpc).await?, Arc::new(stage.clone())).await?;
-        let mut outflows = history.outflows(EvmAddress([1; 20]), Timestamp::EPOCH).await?;
-        while outflows.next_page().await?.is_some() {}
-        Ok::<_, EvmError>(())
+        let chain = EvmChain::find(rpc).await?;
+        let pages = chain.transfers(EvmAddress([1; 20]).into(), Timestamp::EPOCH, chain.tip().await?);
+        pages.try_for_each(async |_| Ok(())).await
     })?;
     let answered = answered.lock().unwrap();
     assert!(answered.is_sorted_by(|[_, last], [first, _]| last + 1 == *first));
-    assert_eq!((answered[0][0], answered.last().unwrap()[1]), (0, NEWEST));
+    assert_eq!((answered[0][0], answered.last().unwrap()[1]), (1, NEWEST));
     Ok(answered.iter().map(|[first, last]| last - first + 1).collect())
 }
 

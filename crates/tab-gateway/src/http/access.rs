@@ -39,17 +39,20 @@ fn is_local(headers: &HeaderMap) -> bool {
     is_loopback && headers.get(ORIGIN).is_none_or(|origin| *origin == *own_origin)
 }
 
-impl FromRequestParts<Arc<Api>> for Caller {
+/// Who a spend or a quote says that it is from.
+pub(super) struct Agent(pub(super) Caller);
+
+impl FromRequestParts<Arc<Api>> for Agent {
     type Rejection = Fault;
 
     async fn from_request_parts(Parts { headers, .. }: &mut Parts, api: &Arc<Api>) -> Result<Self, Fault> {
         match (api.access.waive_tab_tokens, bearer(headers)) {
-            (true, _) if is_local(headers) => Ok(Self::Trusted),
+            (true, _) if is_local(headers) => Ok(Self(Caller::Trusted)),
             (true, _) => {
                 Err(Code::ForbiddenOrigin
                     .because("`tab dev` spends only for programs on this machine, not for a web page"))
             }
-            (false, Some(token)) => Ok(Self::Bearer(token.to_owned())),
+            (false, Some(token)) => Ok(Self(Caller::Bearer(token.to_owned()))),
             (false, None) => {
                 Err(Code::Unauthorized.because("send the tab's token as `Authorization: Bearer …` (TAB_TOKEN)"))
             }

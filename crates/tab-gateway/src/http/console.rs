@@ -7,9 +7,11 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRE
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
     trusted-types 'none'";
+const CSS: &str = "text/css; charset=utf-8";
+const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 macro_rules! files {
-    ($($media:literal: $($file:literal),+;)+) => {
+    ($($media:tt: $($file:literal),+;)+) => {
         [
             ("/", "text/html; charset=utf-8", include_str!("../../console/index.html")),
             $($((concat!("/console/", $file), $media, include_str!(concat!("../../console/", $file))),)+)+
@@ -20,9 +22,8 @@ macro_rules! files {
 /// Each file's path, media type and text.
 const FILES: &[(&str, &str, &str)] = &files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "shared/base.css", "console.css";
-    "text/javascript; charset=utf-8":
-        "shared/chart.js", "shared/dom.js", "shared/format.js", "shared/parts.js",
+    CSS: "console.css";
+    SCRIPT:
         "api.js", "commands.js", "frame.js", "history.js", "links.js", "live.js", "main.js", "routes.js", "values.js",
         "words.js",
         "views/ceiling.js", "views/counterparties.js", "views/funding.js", "views/guide.js", "views/overview.js",
@@ -31,14 +32,21 @@ const FILES: &[(&str, &str, &str)] = &files! {
 };
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.iter().fold(Router::new(), |routes, &(path, media, text)| {
+    let shared = tab_web::MODULES.map(|(name, text)| (name, SCRIPT, text)).into_iter().chain([(
+        "base.css",
+        CSS,
+        tab_web::STYLE,
+    )]);
+    let shared = shared.map(|(name, media, text)| (format!("/console/shared/{name}"), media, text));
+    let own = FILES.iter().map(|&(path, media, text)| (path.to_owned(), media, text));
+    own.chain(shared).fold(Router::new(), |routes, (path, media, text)| {
         let headers = [
             (CONTENT_TYPE, media),
             (CONTENT_SECURITY_POLICY, POLICY),
             (REFERRER_POLICY, "no-referrer"),
             (CACHE_CONTROL, "no-cache"),
         ];
-        routes.route(path, get(async move || (headers, text)))
+        routes.route(&path, get(async move || (headers, text)))
     })
 }
 

@@ -38,7 +38,7 @@ pub(super) async fn earn(
     url.set_path(uri.path());
     url.set_query(uri.query());
 
-    let reply = api.gateway.sell(tab, path, Request { method, url, headers, body }).await?;
+    let reply = api.gateway.seller.sell(tab, path, Request { method, url, headers, body }).await?;
     // An agent's page must not run as the gateway's own, and no cache may give a paid reply away.
     let confined = [(CONTENT_SECURITY_POLICY, "sandbox"), (CACHE_CONTROL, "no-store")];
     Ok((reply.status, reply.headers, confined, axum::body::Body::from(reply.body)).into_response())

@@ -10,11 +10,11 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use tab_client::Order;
 use tab_core::Timestamp;
-use tab_ledger::{Message, Topic, Topics};
+use tab_ledger::{Message, StoredMessage, Topic, Topics};
 use tokio::sync::{Mutex, Semaphore, broadcast, watch};
 
 use super::Shared;
-use crate::store::{Slice, Stored, StoredMessage};
+use crate::store::{Slice, StoreResult};
 use crate::{Code, Fault, Gateway};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -46,7 +46,7 @@ impl Feed {
         let feed = Arc::new(Self {
             sender: broadcast::Sender::new(BACKLOG),
             closed: watch::Sender::new(false),
-            places: Semaphore::new(gateway.limits().event_readers as usize).into(),
+            places: Semaphore::new(gateway.settings.limits.event_readers as usize).into(),
             read_to: Mutex::default(),
             gateway,
         });
@@ -65,25 +65,25 @@ impl Feed {
     }
 
     /// The first listener starts the reading at the newest messages.
-    async fn listen(&self) -> Stored<broadcast::Receiver<Event>> {
+    async fn listen(&self) -> StoreResult<broadcast::Receiver<Event>> {
         let mut read_to = self.read_to.lock().await;
         if self.sender.receiver_count() == 0 {
             for topic in Topic::ALL {
                 let newest = Slice { after: None, order: Order::Desc, limit: 1 };
-                let newest = self.gateway.parts.store.confirmed(topic, newest).await?;
+                let newest = self.gateway.books.store.confirmed(topic, newest).await?;
                 *read_to.get_mut(topic) = newest.first().and_then(|stored| stored.seq).unwrap_or_default();
             }
         }
         Ok(self.sender.subscribe())
     }
 
-    async fn pump(&self) -> Stored<()> {
+    async fn pump(&self) -> StoreResult<()> {
         let mut read_to = self.read_to.lock().await;
         if self.sender.receiver_count() == 0 {
             return Ok(());
         }
         for topic in Topic::ALL {
-            let (store, after) = (&self.gateway.parts.store, read_to.get_mut(topic));
+            let (store, after) = (&self.gateway.books.store, read_to.get_mut(topic));
             for StoredMessage { message, seq, at, .. } in store.confirmed(topic, Slice::after(*after, PAGE)).await? {
                 *after = seq.unwrap_or(*after);
                 let json = serde_json::to_string(&Published { message, topic, seq, at })?;

@@ -51,7 +51,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
 /// A whole body, within the limits of size, time and memory.
 pub(super) async fn body(request: Request, api: &Api, tab: Option<AccountId>) -> Result<Bytes, Fault> {
-    let (limits, body) = (api.gateway.limits(), request.into_body());
+    let (limits, body) = (&api.gateway.settings.limits, request.into_body());
     let too_large =
         || Code::RequestTooLarge.because(format!("the body is over the limit of {} bytes", limits.request_bytes));
     let declared = body.size_hint().lower();
@@ -60,7 +60,7 @@ pub(super) async fn body(request: Request, api: &Api, tab: Option<AccountId>) ->
         if declared > limits.request_bytes as u64 {
             return Err(too_large());
         }
-        let (mut share, mut body) = (api.gateway.requests.share(tab), Vec::new());
+        let (mut share, mut body) = (api.gateway.spender.requests.share(tab), Vec::new());
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| Code::BadRequest.because(format!("the body broke off: {error}")))?;
             if body.len() + chunk.len() > limits.request_bytes {
@@ -73,7 +73,7 @@ pub(super) async fn body(request: Request, api: &Api, tab: Option<AccountId>) ->
     };
     let too_slow =
         || Code::RequestTimeout.because(format!("the body took over {:?} to arrive", limits.request_timeout));
-    let read = api.gateway.within(limits.request_timeout, read).await.ok_or_else(too_slow)?;
+    let read = api.gateway.jobs.host.within(limits.request_timeout, read).await.ok_or_else(too_slow)?;
     if read.is_err() {
         // A caller that is still sending would get a reset in place of the answer, so the rest is read and dropped.
         let patience = limits.request_timeout.min(std::time::Duration::from_secs(2));

@@ -29,15 +29,16 @@ fn usdc(amount: Usdc) -> f64 {
 ))]
 pub(super) async fn metrics(api: Shared, _: Operator) -> Result<impl IntoResponse, Fault> {
     let (gateway, mut registry) = (&api.gateway, Registry::with_prefix("tab"));
-    let stored = try_join(gateway.parts.store.totals().err_into(), gateway.is_paused());
-    let stored = gateway.within(gateway.limits().lookup_timeout, stored);
-    let (stored, writes, balances) = join3(stored, gateway.store_takes_writes(), gateway.balances()).await;
+    let stored = try_join(gateway.books.store.totals().err_into(), gateway.monitor.pause.is_on());
+    let stored = gateway.jobs.host.within(gateway.settings.limits.lookup_timeout, stored);
+    let (stored, writes, (usdc_held, hbar_held)) =
+        join3(stored, gateway.monitor.store_takes_writes(), gateway.monitor.balances()).await;
     let stored = stored.and_then(Result::ok);
 
     let mut gauge = |name, help, value: f64| registry.register(name, help, ConstGauge::new(value));
     gauge("database_up", "Whether this instance can read and write the database", (writes && stored.is_some()).into());
-    gauge("leader", "Whether this instance runs the background jobs", gateway.leads().into());
-    if let Some(limit) = gateway.limits().exposure {
+    gauge("leader", "Whether this instance runs the background jobs", gateway.jobs.leases.leads().into());
+    if let Some(limit) = gateway.settings.limits.exposure {
         gauge("exposure_limit_usdc", "The most that all tabs may owe or have on hold", usdc(limit));
     }
     if let Some((totals, paused)) = stored {
@@ -51,17 +52,17 @@ pub(super) async fn metrics(api: Shared, _: Operator) -> Result<impl IntoRespons
     }
 
     let (floats, fees) = (Gauges::default(), Gauges::default());
-    for (network, account, balance) in balances.floats {
+    for (network, account, balance) in usdc_held {
         floats
             .get_or_create(&vec![("network", network.to_string()), ("account", account.to_string())])
             .set(usdc(balance));
     }
-    for (account, tinybars) in balances.fees {
+    for (account, tinybars) in hbar_held {
         fees.get_or_create(&vec![("account", account.to_string())]).set(tinybars as f64 / HBAR as f64);
     }
     registry.register("float_usdc", "What each float holds", floats);
     registry.register("fee_balance_hbar", "What each account that pays fees holds", fees);
-    gateway.meters.register(&mut registry);
+    gateway.spender.meters.register(&mut registry);
 
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).map_err(|error| Code::Internal.because(error))?;

@@ -31,7 +31,7 @@ fn paged<T: Serialize>(uri: &Uri, Page { rows, next }: Page<T>) -> Response {
     (status = 503, description = "It cannot", body = Health),
 ))]
 pub(super) async fn health(api: Shared) -> (StatusCode, Json<Health>) {
-    let health = api.gateway.health().await;
+    let health = api.gateway.monitor.health().await;
     (if health.ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
 }
 
@@ -40,7 +40,7 @@ pub(super) async fn health(api: Shared) -> (StatusCode, Json<Health>) {
     (status = 200, description = "A page", body = Tabs),
 ))]
 pub(super) async fn tabs(api: Shared, uri: Uri, Query(paging): Query<Paging>) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.tabs(&paging).await?))
+    Ok(paged(&uri, api.gateway.reader.tabs(&paging).await?))
 }
 
 /// Where a tab stands.
@@ -48,20 +48,7 @@ pub(super) async fn tabs(api: Shared, uri: Uri, Query(paging): Query<Paging>) ->
     (status = 200, description = "The tab", body = Tab),
 ))]
 pub(super) async fn state(api: Shared, TabId(tab): TabId) -> Result<Json<Tab>, Fault> {
-    api.gateway.state(tab).await.map(Json)
-}
-
-/// A tab's holds.
-#[utoipa::path(get, path = "/v1/tabs/{tab}/holds", tag = "read", params(TabId, Paging), responses(
-    (status = 200, description = "A page", body = [Hold]),
-))]
-pub(super) async fn holds(
-    api: Shared,
-    uri: Uri,
-    TabId(tab): TabId,
-    Query(paging): Query<Paging>,
-) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.holds(tab, &paging).await?))
+    api.gateway.reader.state(tab).await.map(Json)
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -82,33 +69,7 @@ pub(super) async fn entries(
     Query(paging): Query<Paging>,
     Query(Filter { kind }): Query<Filter>,
 ) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.entries(tab, kind, &paging).await?))
-}
-
-/// A tab's payers, and what their revenue counts for.
-#[utoipa::path(get, path = "/v1/tabs/{tab}/counterparties", tag = "read", params(TabId, Paging), responses(
-    (status = 200, description = "A page", body = [Counterparty]),
-))]
-pub(super) async fn counterparties(
-    api: Shared,
-    uri: Uri,
-    TabId(tab): TabId,
-    Query(paging): Query<Paging>,
-) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.counterparties(tab, &paging).await?))
-}
-
-/// Who funded the tab, its counterparties and their ancestors.
-#[utoipa::path(get, path = "/v1/tabs/{tab}/funding", tag = "read", params(TabId, Paging), responses(
-    (status = 200, description = "A page", body = [Funding]),
-))]
-pub(super) async fn funding(
-    api: Shared,
-    uri: Uri,
-    TabId(tab): TabId,
-    Query(paging): Query<Paging>,
-) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.funding(tab, &paging).await?))
+    Ok(paged(&uri, api.gateway.reader.entries(tab, kind, &paging).await?))
 }
 
 /// A tab's ceiling, its inputs and its history.
@@ -116,7 +77,7 @@ pub(super) async fn funding(
     (status = 200, description = "The ceiling", body = Ceiling),
 ))]
 pub(super) async fn ceiling(api: Shared, TabId(tab): TabId) -> Result<Json<Ceiling>, Fault> {
-    api.gateway.ceiling(tab).await.map(Json)
+    api.gateway.reader.ceiling(tab).await.map(Json)
 }
 
 /// The very bytes whose SHA-256 is the ceiling's hash.
@@ -124,18 +85,24 @@ pub(super) async fn ceiling(api: Shared, TabId(tab): TabId) -> Result<Json<Ceili
     (status = 200, description = "The inputs as they are published, in RFC 8785 form", body = Object),
 ))]
 pub(super) async fn ceiling_inputs(api: Shared, TabId(tab): TabId) -> Result<impl IntoResponse, Fault> {
-    Ok(([(CONTENT_TYPE, "application/json")], api.gateway.ceiling_inputs(tab).await?))
+    Ok(([(CONTENT_TYPE, "application/json")], api.gateway.reader.ceiling_inputs(tab).await?))
 }
 
-/// A tab's settlements.
-#[utoipa::path(get, path = "/v1/tabs/{tab}/settlements", tag = "read", params(TabId, Paging), responses(
-    (status = 200, description = "A page", body = [Settlement]),
-))]
-pub(super) async fn settlements(
-    api: Shared,
-    uri: Uri,
-    TabId(tab): TabId,
-    Query(paging): Query<Paging>,
-) -> Result<Response, Fault> {
-    Ok(paged(&uri, api.gateway.settlements(tab, &paging).await?))
+/// A route that gives a page of what the reader's method of the same name lists.
+macro_rules! lists {
+    ($($name:ident: $row:ident, $path:literal, $summary:literal;)+) => {$(
+        #[utoipa::path(get, path = $path, summary = $summary, tag = "read", params(TabId, Paging), responses(
+            (status = 200, description = "A page", body = [$row]),
+        ))]
+        pub(super) async fn $name(api: Shared, uri: Uri, tab: TabId, paging: Query<Paging>) -> Result<Response, Fault> {
+            Ok(paged(&uri, api.gateway.reader.$name(tab.0, &paging.0).await?))
+        }
+    )+};
+}
+
+lists! {
+    holds: Hold, "/v1/tabs/{tab}/holds", "A tab's holds.";
+    counterparties: Counterparty, "/v1/tabs/{tab}/counterparties", "A tab's payers, and what their revenue counts for.";
+    funding: Funding, "/v1/tabs/{tab}/funding", "Who funded the tab, its counterparties and their ancestors.";
+    settlements: Settlement, "/v1/tabs/{tab}/settlements", "A tab's settlements.";
 }

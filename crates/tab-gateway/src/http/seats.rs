@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-use crate::sync::lock;
+use tab_core::host::lock;
 
 /// A caller that has been silent for less than this is probably about to speak.
 const GRACE: Duration = Duration::from_secs(1);

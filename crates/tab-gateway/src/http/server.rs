@@ -40,18 +40,7 @@ pub async fn serve_until_replaced(
     listener: TcpListener,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<(), SetupError> {
-    boxed(standby, Box::pin(successor), access, listener, Box::pin(stop)).await
-}
-
-/// With this the server is compiled once, and not again for each caller.
-fn boxed(
-    gateway: Arc<Gateway>,
-    successor: Successor,
-    access: Access,
-    listener: TcpListener,
-    stop: Work<()>,
-) -> Work<Result<(), SetupError>> {
-    Box::pin(run(gateway, successor, access, listener, stop))
+    run(standby, Box::pin(successor), access, listener, Box::pin(stop)).await
 }
 
 fn api_of(gateway: Arc<Gateway>, access: &Access) -> Arc<Api> {
@@ -59,6 +48,7 @@ fn api_of(gateway: Arc<Gateway>, access: &Access) -> Arc<Api> {
     Arc::new(Api { feed: Feed::start(Arc::clone(&gateway)), gateway, access })
 }
 
+/// It takes boxes, so that the server is compiled once and not again for each caller.
 async fn run(
     gateway: Arc<Gateway>,
     successor: Successor,
@@ -66,7 +56,7 @@ async fn run(
     listener: TcpListener,
     stop: Work<()>,
 ) -> Result<(), SetupError> {
-    let (limits, mut api) = (gateway.limits().clone(), api_of(gateway, &access));
+    let (limits, mut api) = (gateway.settings.limits.clone(), api_of(gateway, &access));
     let (routes, stopping) = (watch::Sender::new(router(Arc::clone(&api))), watch::Sender::new(false));
     let connections = Connections::new(&limits, routes.subscribe(), stopping.subscribe());
     let seats = Seats::new(limits.connections as usize);
@@ -89,7 +79,7 @@ async fn run(
         seats.emptied().await;
         api.gateway.drain().await;
     };
-    if api.gateway.within(limits.shutdown_timeout, finish).await.is_none() {
+    if api.gateway.jobs.host.within(limits.shutdown_timeout, finish).await.is_none() {
         tracing::warn!("requests are still in flight; the ledger will decide their payments");
     }
     api.gateway.stop().await;

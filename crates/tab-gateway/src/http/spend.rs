@@ -10,8 +10,9 @@ use http::header::CONTENT_TYPE;
 use tab_client::{ApiError, Quote, SpendReply, SpendRequest};
 
 use super::Shared;
+use super::access::Agent;
 use super::extract::Object;
-use crate::{Caller, Code, Fault};
+use crate::{Code, Fault};
 
 /// Make a request of a seller, and pay if it asks and the tab's rules allow.
 #[utoipa::path(post, path = "/v1/spend", tag = "spend", security(("tabToken" = [])), request_body = SpendRequest, responses(
@@ -20,10 +21,10 @@ use crate::{Caller, Code, Fault};
 ))]
 pub(super) async fn spend(
     api: Shared,
-    caller: Caller,
+    Agent(caller): Agent,
     Object(request): Object<SpendRequest>,
 ) -> Result<impl IntoResponse, Fault> {
-    let answer = api.gateway.spend(request, caller).await?;
+    let answer = api.gateway.spender.spend(request, caller).await?;
     let (is_large, json) = (answer.is_large(), answer.into_json().map_err(|error| Code::Internal.because(error))?);
     let body = if is_large {
         Body::from_stream(stream::iter(json.map(Ok::<_, Infallible>)))
@@ -40,8 +41,8 @@ pub(super) async fn spend(
 ))]
 pub(super) async fn quote(
     api: Shared,
-    caller: Caller,
+    Agent(caller): Agent,
     Object(request): Object<SpendRequest>,
 ) -> Result<Json<Quote>, Fault> {
-    api.gateway.quote(request, caller).await.map(Json)
+    api.gateway.spender.quote(request, caller).await.map(Json)
 }

@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
+use tab_core::chain::Chain;
 use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Network, TokenId};
-use tab_hedera::{Client, Facilitator, GrpcNodes, HederaRail, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
+use tab_hedera::{Client, Facilitator, GrpcNodes, HederaScheme, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
 use tab_ledger::Topic;
 use tab_x402::system::{HttpOptions, HttpTransport, Proxy, Reach, System};
-use tab_x402::{Rail, Transport};
+use tab_x402::{Scheme, Transport};
 use url::Url;
 
 use super::outage::Watched;
 use super::{Config, Doing, Earn, OutboundProxy, Secret, SetupError};
-use crate::earn::{RemoteFacilitator, Settler, Upstream};
+use crate::seller::{RemoteFacilitator, Settler, Upstream};
 use crate::store::Store;
 use crate::{Limits, Parts, Settings, Spawner};
 
@@ -232,11 +233,13 @@ impl Config {
             Some(earn) => Some(Settler::Own(ledger.facilitator(earn).await?.into())),
         };
         let settings = self.settings(ledger.token);
-        let rail =
-            HederaRail::of(self.network, &nodes, settings.house.iter().copied().collect(), ledger.mirror.clone());
-        let mut rails: Vec<Arc<dyn Rail>> = vec![Arc::new(rail.doing("the float")?)];
+        let scheme = HederaScheme::of(self.network, &nodes, settings.house.iter().copied().collect());
+        let mut schemes: Vec<Arc<dyn Scheme>> = vec![Arc::new(scheme.doing("the float")?)];
+        let mut chains: Vec<Arc<dyn Chain>> = Vec::new();
         if let Some(evm) = &self.evm {
-            rails.push(Arc::new(evm.patient_rail(self.network, proxy).await?));
+            let (scheme, chain) = evm.patient(self.network, proxy).await?;
+            schemes.push(Arc::new(scheme));
+            chains.push(Arc::new(chain));
         }
         let parts = Parts {
             clock: Arc::new(System),
@@ -245,7 +248,8 @@ impl Config {
             store: store.await?,
             nodes,
             mirror: ledger.mirror,
-            rails,
+            chains,
+            schemes,
             sellers: Arc::new(HttpTransport::new(guarded).doing("HTTP")?),
             agents,
             settler,

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tab_core::Network;
+use tab_core::chain::{Chain, beside};
 use tab_core::host::BoxFuture;
-use tab_evm::{Chain, EvmKey, EvmRail, Rpc, UsdcContract};
+use tab_evm::{Deployment, EvmChain, EvmKey, EvmScheme, Rpc};
 use tab_x402::system::{Proxy, System};
-use tab_x402::{Request, Response, SlowLedger, Transport, TransportError};
+use tab_x402::{Request, Response, Transport, TransportError};
 
 use super::outage::Watched;
 use super::{Doing, Secret, SetupError};
@@ -27,23 +28,27 @@ pub struct Evm {
 }
 
 impl Evm {
-    /// The rail, once the node has answered each kind of question that a payment's outcome will need.
-    pub async fn rail(&self, home: Network) -> Result<EvmRail, SetupError> {
+    /// The scheme and the chain, once the node has answered each kind of question that a payment's outcome will need.
+    pub async fn checked(&self, home: Network) -> Result<(EvmScheme, EvmChain), SetupError> {
         checked(self.key()?, self.node(Watched::new(None)?)?, home).await
     }
 
-    /// The same, unless the node is down. Signing needs no node, so the rail then asks its chain when it is back.
-    pub(super) async fn patient_rail(&self, home: Network, proxy: Option<Proxy>) -> Result<EvmRail, SetupError> {
+    /// The same, unless the node is down. Signing needs no node, so the chain then asks which it is when it is back.
+    pub(super) async fn patient(
+        &self,
+        home: Network,
+        proxy: Option<Proxy>,
+    ) -> Result<(EvmScheme, EvmChain), SetupError> {
         let (key, web) = (self.key()?, Watched::new(proxy)?);
         let node = self.node(web.clone())?;
         let cause = match web.check(checked(key.clone(), node.clone(), home)).await? {
-            Ok(rail) => return Ok(rail),
+            Ok(both) => return Ok(both),
             Err(cause) => cause,
         };
         tracing::warn!(%cause, "the EVM node is down; payments on Base stay unresolved until it is back");
-        let chain = Chain::beside(home);
-        let unproven = Unproven { web, node, chain_id: chain.id, is_proven: AtomicBool::new(false) };
-        Ok(EvmRail::with_node(UsdcContract::on(chain, self.node(Arc::new(unproven))?), key))
+        let usdc = deployment(home)?;
+        let unproven = Unproven { web, node, chain_id: usdc.id, is_proven: AtomicBool::new(false) };
+        Ok((EvmScheme::new(usdc, key), EvmChain::on(usdc, self.node(Arc::new(unproven))?)))
     }
 
     pub(super) fn key(&self) -> Result<EvmKey, SetupError> {
@@ -57,9 +62,13 @@ impl Evm {
     }
 }
 
-async fn checked(key: EvmKey, rpc: Rpc, home: Network) -> Result<EvmRail, SetupError> {
-    let usdc = UsdcContract::find(rpc).await.doing("evm.rpc_url")?;
-    let (served, wanted) = (usdc.chain().network, Chain::beside(home).network);
+fn deployment(home: Network) -> Result<Deployment, SetupError> {
+    Deployment::of(beside(home)).ok_or_else(|| SetupError(format!("no EVM chain goes with {home}")))
+}
+
+async fn checked(key: EvmKey, rpc: Rpc, home: Network) -> Result<(EvmScheme, EvmChain), SetupError> {
+    let usdc = EvmChain::find(rpc).await.doing("evm.rpc_url")?;
+    let (served, wanted) = (usdc.network(), beside(home));
     if served != wanted {
         return Err(SetupError(format!(
             "evm.rpc_url: the node serves {}, and a gateway on {home} pays on {}; test and real money never mix",
@@ -68,10 +77,10 @@ async fn checked(key: EvmKey, rpc: Rpc, home: Network) -> Result<EvmRail, SetupE
         )));
     }
     usdc.final_time().await.doing("evm.rpc_url: the node must say which block is finalized")?;
-    if !usdc.balance(key.address()).await.doing("evm.rpc_url")?.is_positive() {
+    if !usdc.balance(key.address().into()).await.doing("evm.rpc_url")?.is_positive() {
         tracing::warn!(account = %key.address(), network = %served, "the float has no USDC to pay with");
     }
-    Ok(EvmRail::with_node(usdc, key))
+    Ok((EvmScheme::new(deployment(home)?, key), usdc))
 }
 
 /// Passes no question on until the node has named the right chain. Another would say that nothing was ever paid.

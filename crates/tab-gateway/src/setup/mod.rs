@@ -20,7 +20,6 @@ pub use connect::{Connected, Ledger, TokioSpawner};
 pub use database::Database;
 pub use evm::Evm;
 pub use proxy::OutboundProxy;
-pub(crate) use secrets::private_file;
 pub use secrets::{Secret, read_or_create, replace_file, without_comments};
 pub use start::Started;
 

@@ -1,6 +1,6 @@
 //! Keys and tokens, which come from the environment or from files that only their owner can read.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer};
 
 use super::{Doing, SetupError};
+use crate::store::private_file;
 
 /// One of the gateway's secrets, by the variable that can hold it.
 #[derive(Clone, Copy, Debug)]
@@ -80,14 +81,6 @@ fn read_private(path: &Path) -> Result<SecretString, SetupError> {
     }
     let text = std::io::read_to_string(file).doing(path.display())?;
     Ok(text.trim_start_matches('\u{feff}').trim().into())
-}
-
-/// Options that create a file for its owner alone.
-pub(crate) fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
 }
 
 /// Replaces a private file whole and durably, so that a crash leaves the old text or the new.

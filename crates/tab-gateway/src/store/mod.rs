@@ -15,253 +15,179 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 pub use postgres::PostgresStore;
-pub use rows::{
-    Alert, Attempt, Examined, Goods, InstanceId, KeyHash, Owner, Payment, PaymentKey, PaymentState, Purpose,
-    SellerReply, Span, StoredMessage,
-};
+pub use rows::*;
+use sql::{ALERT, MESSAGE, TAB_ROW, all, one, sliced, values};
+pub use sql::{Lane, Row, Value};
 pub use sqlite::SqliteStore;
-use tab_client::Order;
-use tab_core::{AccountId, Address, Timestamp, Usdc};
-use tab_ledger::Topic;
-use tab_scoring::Flow;
+pub(crate) use sqlite::private_file;
+use tab_core::{AccountId, Timestamp};
+use tab_ledger::machine::{Attempt, Goods, InstanceId, KeyHash, PaymentKey, PaymentRow, Span};
+use tab_ledger::{StoredMessage, Topic};
 
 /// The lease that background jobs run under.
 pub const JOBS_LEASE: &str = "jobs";
 /// The setting that is `true` while the gateway is paused.
 pub const PAUSED: &str = "paused";
 
-/// The database failed. A write that ends this way may still have happened.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct StoreError(pub String);
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self(format!("a stored row is unreadable: {error}"))
-    }
-}
-
-/// What every call of a [`Store`] returns.
-pub type Stored<T> = Result<T, StoreError>;
-
-/// A tab's row.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct TabRow {
-    /// How many appends it has had. It moves with the tab's last `i`, and with changes that publish nothing.
-    pub version: u64,
-    /// Its state, as JSON.
-    pub snapshot: String,
-    /// When it next needs attention.
-    pub wake_at: Option<Timestamp>,
-    /// What it owes or has on hold.
-    pub exposure: Usdc,
-    /// Its ceiling.
-    pub ceiling: Usdc,
-}
-
-/// One change to one tab.
-#[derive(Clone, Debug)]
-pub struct Append {
-    /// The tab.
-    pub tab: AccountId,
-    /// Its new row, whose version is one more than the stored one's, or 1 for a new tab.
-    pub row: TabRow,
-    /// The instance that must hold [`JOBS_LEASE`], if this is a job's work.
-    pub fence: Option<InstanceId>,
-    /// What the house as a whole must allow, if this lets money out.
-    pub gate: Option<Gate>,
-    /// The rest.
-    pub writes: Writes,
-}
-
-/// An append with a gate is refused while the gateway is [`PAUSED`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Gate {
-    /// It is also refused if the exposure of all other tabs is above this.
-    pub most_elsewhere: Option<Usdc>,
-}
-
-/// The rows that an append writes beside the tab's own.
-#[derive(Clone, Debug, Default)]
-pub struct Writes {
-    /// New messages. Those with no sequence number are the outbox.
-    pub messages: Vec<StoredMessage>,
-    /// Payments whose keys no tab has used.
-    pub new_payments: BTreeMap<PaymentKey, Payment>,
-    /// Payments that changed.
-    pub payments: BTreeMap<PaymentKey, Payment>,
-    /// Idempotency keys to set, or to forget.
-    pub attempts: BTreeMap<KeyHash, Option<Attempt>>,
-    /// What to add to the flows, by window and counterparty.
-    pub flows: BTreeMap<(u64, Address), Flow>,
-    /// The first window that is still scored. The flows of earlier ones are deleted.
-    pub flows_from: Option<u64>,
-    /// The `i` of each row's latest weight.
-    pub weights: BTreeMap<(Address, bool), u64>,
-    /// Payers that were looked at.
-    pub examined: BTreeMap<Address, Examined>,
-    /// What the operator is to be told. One whose id is taken is left out.
-    pub alerts: Vec<Alert>,
-}
-
-/// How an append ended. Unless it is `Done`, nothing was written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Appended {
-    /// It is on disk.
-    Done,
-    /// The tab has another version, or a new payment's key is taken.
-    Conflict,
-    /// The fence does not hold the lease.
-    LeaseLost,
-    /// It has a gate, and the gateway is paused.
-    Paused,
-    /// It has a gate that the other tabs' exposure is above.
-    OverLimit {
-        /// That exposure.
-        elsewhere: Usdc,
-    },
-}
-
-/// Some rows of a list that is ordered by a number.
-#[derive(Clone, Copy, Debug)]
-pub struct Slice {
-    /// Start past this number.
-    pub after: Option<u64>,
-    /// The direction.
-    pub order: Order,
-    /// The most rows.
-    pub limit: u32,
-}
-
-impl Slice {
-    /// Rows in rising order, past `after`.
-    pub const fn after(after: u64, limit: u32) -> Self {
-        Self { after: Some(after), order: Order::Asc, limit }
-    }
-}
-
-/// A message as the mirror shows it.
-#[derive(Clone, Debug)]
-pub struct Sighting {
-    /// Its tab.
-    pub tab: AccountId,
-    /// Its `i`.
-    pub i: u64,
-    /// Its bytes.
-    pub json: String,
-    /// Its sequence number.
-    pub seq: u64,
-    /// Its consensus time.
-    pub at: Timestamp,
-}
-
-/// Sums over all tabs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Totals {
-    /// How many there are.
-    pub tabs: u64,
-    /// What they owe or have on hold.
-    pub exposure: Usdc,
-    /// Their ceilings.
-    pub ceilings: Usdc,
-    /// Messages that have not reached consensus.
-    pub unpublished: u64,
-    /// Payments that the ledger has not yet confirmed or ruled out.
-    pub unresolved: u64,
-    /// Alerts that the webhook has not yet taken.
-    pub undelivered: u64,
-}
-
 /// A database. Tabs are in shard 0 and realm 0, and are listed by account number.
+///
+/// The methods with a body are SQL that every database takes. Each store writes the others in its own dialect.
 #[async_trait]
 pub trait Store: Send + Sync {
+    /// Runs one statement, whose values are `$1`, `$2` and so on. A write is on disk when this returns.
+    async fn query(&self, lane: Lane, sql: &str, values: Vec<Value>) -> StoreResult<Vec<Row>>;
+
     /// Writes all of an append, or none of it.
-    async fn append(&self, append: Append) -> Stored<Appended>;
+    async fn append(&self, append: Append) -> StoreResult<Appended>;
 
     /// A tab's row.
-    async fn tab(&self, tab: AccountId) -> Stored<Option<TabRow>>;
+    async fn tab(&self, tab: AccountId) -> StoreResult<Option<TabRow>> {
+        let sql = format!("SELECT {TAB_ROW} FROM tabs WHERE tab = $1");
+        one(self.query(Lane::Read, &sql, values![tab]).await?, Row::tab)
+    }
 
     /// A tab's version, or 0 if there is no such tab.
-    async fn version(&self, tab: AccountId) -> Stored<u64>;
+    async fn version(&self, tab: AccountId) -> StoreResult<u64> {
+        let rows = self.query(Lane::Read, "SELECT version FROM tabs WHERE tab = $1", values![tab]).await?;
+        one(rows, Row::number).map(Option::unwrap_or_default)
+    }
 
     /// Tabs' rows.
-    async fn tabs(&self, slice: Slice) -> Stored<Vec<TabRow>>;
+    async fn tabs(&self, slice: Slice) -> StoreResult<Vec<TabRow>> {
+        let (rest, values) = sliced("tab", slice, []);
+        all(self.query(Lane::Scan, &format!("SELECT {TAB_ROW} FROM tabs WHERE {rest}"), values).await?, Row::tab)
+    }
 
     /// The tabs whose `wake_at` has come.
-    async fn due_tabs(&self, now: Timestamp) -> Stored<Vec<AccountId>>;
+    async fn due_tabs(&self, now: Timestamp) -> StoreResult<Vec<AccountId>> {
+        let sql = "SELECT tab FROM tabs WHERE wake_at <= $1 ORDER BY wake_at, tab";
+        all(self.query(Lane::Read, sql, values![now]).await?, |row| row.number().map(AccountId::new))
+    }
 
     /// Sums over all tabs, which are kept up to date and cost no scan of them.
-    async fn totals(&self) -> Stored<Totals>;
+    async fn totals(&self) -> StoreResult<Totals>;
 
     /// A tab's messages of some kinds, by `i`.
-    async fn messages(&self, tab: AccountId, kinds: &[&'static str], slice: Slice) -> Stored<Vec<StoredMessage>>;
+    async fn messages(&self, tab: AccountId, kinds: &[&'static str], slice: Slice) -> StoreResult<Vec<StoredMessage>>;
 
     /// The latest `weight` of each row of a tab's revenue, by `i`.
-    async fn weights(&self, tab: AccountId, slice: Slice) -> Stored<Vec<StoredMessage>>;
+    async fn weights(&self, tab: AccountId, slice: Slice) -> StoreResult<Vec<StoredMessage>>;
 
     /// A message's sequence number, once it has one.
-    async fn sequence(&self, tab: AccountId, i: u64) -> Stored<Option<u64>>;
+    async fn sequence(&self, tab: AccountId, i: u64) -> StoreResult<Option<u64>> {
+        let sql = "SELECT seq FROM messages WHERE tab = $1 AND i = $2 AND seq IS NOT NULL";
+        one(self.query(Lane::Read, sql, values![tab, i]).await?, Row::number)
+    }
 
     /// The oldest messages that have no sequence number and were stamped before `before`.
-    async fn unpublished(&self, before: Timestamp, limit: u32) -> Stored<Vec<StoredMessage>>;
+    async fn unpublished(&self, before: Timestamp, limit: u32) -> StoreResult<Vec<StoredMessage>> {
+        let sql = format!("SELECT {MESSAGE} FROM messages WHERE seq IS NULL AND ts < $1 ORDER BY ts, tab, i LIMIT $2");
+        all(self.query(Lane::Scan, &sql, values![before, limit]).await?, Row::message)
+    }
 
     /// Notes that a message reached consensus, unless that is already known.
-    async fn mark_published(&self, tab: AccountId, i: u64, seq: u64) -> Stored<()>;
+    async fn mark_published(&self, tab: AccountId, i: u64, seq: u64) -> StoreResult<()>;
 
     /// Keeps each message's first sighting. Returns how many match no stored message.
-    async fn confirm(&self, sightings: Vec<Sighting>) -> Stored<u64>;
+    async fn confirm(&self, sightings: Vec<Sighting>) -> StoreResult<u64>;
 
     /// The messages that the mirror has shown on a topic, by sequence number.
-    async fn confirmed(&self, topic: Topic, slice: Slice) -> Stored<Vec<StoredMessage>>;
+    async fn confirmed(&self, topic: Topic, slice: Slice) -> StoreResult<Vec<StoredMessage>> {
+        let (rest, values) = sliced("seq", slice, values![topic.as_str()]);
+        let sql = format!("SELECT {MESSAGE} FROM messages WHERE at IS NOT NULL AND topic = $3 AND {rest}");
+        all(self.query(Lane::Scan, &sql, values).await?, Row::message)
+    }
 
     /// What a tab's flows add up to over some windows.
-    async fn span(&self, tab: AccountId, windows: Range<u64>) -> Stored<Span>;
+    async fn span(&self, tab: AccountId, windows: Range<u64>) -> StoreResult<Span>;
 
     /// Those of these payments that exist, whichever tab has them.
-    async fn payments(&self, keys: Vec<PaymentKey>) -> Stored<BTreeMap<PaymentKey, Payment>>;
+    async fn payments(&self, keys: Vec<PaymentKey>) -> StoreResult<BTreeMap<PaymentKey, PaymentRow>>;
 
-    /// The payments whose [`Payment::check_at`] has come, in that order, starting past `after`.
-    async fn due_payments(&self, now: Timestamp, after: Option<&Payment>, limit: u32) -> Stored<Vec<Payment>>;
+    /// The payments whose [`PaymentRow::check_at`] has come, in that order, starting past `after`.
+    async fn due_payments(
+        &self,
+        now: Timestamp,
+        after: Option<&PaymentRow>,
+        limit: u32,
+    ) -> StoreResult<Vec<PaymentRow>> {
+        let sql = "SELECT json FROM payments WHERE check_at <= $1 AND (check_at, key) > ($2, $3)
+                   ORDER BY check_at, key LIMIT $4";
+        let (at, key) = after.and_then(|last| Some((last.check_at()?, last.key().to_string()))).unwrap_or_default();
+        all(self.query(Lane::Read, sql, values![now, at, &*key, limit]).await?, Row::json)
+    }
 
     /// Those of a tab's idempotency keys that exist and have not expired, without their goods.
-    async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> Stored<BTreeMap<KeyHash, Attempt>>;
+    async fn attempts(
+        &self,
+        tab: AccountId,
+        keys: Vec<KeyHash>,
+        now: Timestamp,
+    ) -> StoreResult<BTreeMap<KeyHash, Attempt>>;
 
     /// The goods that a key remembers, unless they were evicted.
-    async fn goods(&self, tab: AccountId, key: &KeyHash) -> Stored<Option<Goods>>;
+    async fn goods(&self, tab: AccountId, key: &KeyHash) -> StoreResult<Option<Goods>> {
+        let sql = "SELECT headers, body FROM attempts WHERE tab = $1 AND key = $2 AND size > 0";
+        one(self.query(Lane::Scan, sql, values![tab, &*key.0]).await?, Row::goods)
+    }
 
     /// How many bytes of replies each tab's keys remember.
-    async fn reply_bytes(&self) -> Stored<Vec<(AccountId, u64)>>;
+    async fn reply_bytes(&self) -> StoreResult<Vec<(AccountId, u64)>>;
 
     /// Evicts some of a tab's replies, towards `bytes`: first the free ones with their keys, then the goods of paid
     /// ones, and the oldest of each first. Returns how many bytes it freed.
-    async fn evict(&self, tab: AccountId, bytes: u64) -> Stored<u64>;
+    async fn evict(&self, tab: AccountId, bytes: u64) -> StoreResult<u64>;
 
     /// Stores an alert, unless its id is taken. Returns whether it did.
-    async fn raise(&self, alert: Alert) -> Stored<bool>;
+    async fn raise(&self, alert: Alert) -> StoreResult<bool> {
+        Ok(!self.query(Lane::Write, sql::RAISE, sql::alert(&alert)).await?.is_empty())
+    }
 
     /// The alerts that are due, longest due first.
-    async fn due_alerts(&self, now: Timestamp, limit: u32) -> Stored<Vec<Alert>>;
+    async fn due_alerts(&self, now: Timestamp, limit: u32) -> StoreResult<Vec<Alert>> {
+        let sql = format!("SELECT {ALERT} FROM alerts WHERE due <= $1 ORDER BY due, id LIMIT $2");
+        all(self.query(Lane::Scan, &sql, values![now, limit]).await?, Row::alert)
+    }
 
     /// Stores an alert's `tries` and `due`.
-    async fn reschedule(&self, alert: &Alert) -> Stored<()>;
+    async fn reschedule(&self, alert: &Alert) -> StoreResult<()> {
+        let sql = "UPDATE alerts SET tries = $2, due = $3 WHERE id = $1";
+        self.query(Lane::Write, sql, values![&*alert.id, alert.tries, alert.due]).await.map(drop)
+    }
 
     /// Deletes some expired idempotency keys, payments, alerts and leases. Returns whether there may be more.
-    async fn purge(&self, now: Timestamp) -> Stored<bool>;
+    async fn purge(&self, now: Timestamp) -> StoreResult<bool>;
 
     /// Takes or extends a lease, unless another holds it past `now`.
-    async fn lease(&self, name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> Stored<bool>;
+    async fn lease(&self, name: &str, holder: &InstanceId, now: Timestamp, until: Timestamp) -> StoreResult<bool> {
+        let sql = "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET instance = $2, until = $3
+                   WHERE leases.instance = $2 OR leases.until <= $4 RETURNING name";
+        Ok(!self.query(Lane::Lease, sql, values![name, &*holder.0, until, now]).await?.is_empty())
+    }
 
     /// Whether anybody holds a lease past `now`.
-    async fn is_leased(&self, name: &str, now: Timestamp) -> Stored<bool>;
+    async fn is_leased(&self, name: &str, now: Timestamp) -> StoreResult<bool> {
+        let sql = "SELECT name FROM leases WHERE name = $1 AND until > $2";
+        Ok(!self.query(Lane::Read, sql, values![name, now]).await?.is_empty())
+    }
 
     /// A named value.
-    async fn setting(&self, name: &str) -> Stored<Option<String>>;
+    async fn setting(&self, name: &str) -> StoreResult<Option<String>> {
+        one(self.query(Lane::Read, "SELECT value FROM settings WHERE name = $1", values![name]).await?, Row::text)
+    }
 
     /// A named value, which becomes `value` if it has none. The first to ask decides.
-    async fn setting_or(&self, name: &str, value: &str) -> Stored<String>;
+    async fn setting_or(&self, name: &str, value: &str) -> StoreResult<String> {
+        let sql = "INSERT INTO settings VALUES ($1, $2)
+                   ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value";
+        one(self.query(Lane::Write, sql, values![name, value]).await?, Row::text).map(Option::unwrap_or_default)
+    }
 
     /// Replaces a named value.
-    async fn set_setting(&self, name: &str, value: &str) -> Stored<()>;
+    async fn set_setting(&self, name: &str, value: &str) -> StoreResult<()> {
+        let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
+        self.query(Lane::Write, sql, values![name, value]).await.map(drop)
+    }
 
     /// Finishes the writes in flight, and leaves the database as a copy of it should find it. Later calls may fail.
     async fn close(&self) {}

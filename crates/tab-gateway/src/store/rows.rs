@@ -1,277 +1,114 @@
-//! The rows that a store keeps. Those kept as JSON are part of the database's format.
+//! What goes into a store, and what comes out.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::time::Duration;
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use tab_core::{AccountId, Address, PaymentId, Timestamp, Usdc};
-use tab_ledger::{HoldId, Message, RequestHash, Weights};
+use tab_client::Order;
+use tab_core::{AccountId, Address, Timestamp, Usdc};
+use tab_ledger::StoredMessage;
+use tab_ledger::machine::{Attempt, Examined, Gate, InstanceId, KeyHash, PaymentKey, PaymentRow};
 use tab_scoring::Flow;
-use tab_x402::Ticket;
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// The database failed. A write that ends this way may still have happened.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(pub String);
 
-/// A message, with the exact bytes that are published for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StoredMessage {
-    /// What it says.
-    pub message: Message,
-    /// Its bytes.
-    pub json: String,
-    /// Its sequence number, once it has reached consensus.
-    pub seq: Option<u64>,
-    /// Its consensus time, once the mirror has shown it.
-    pub at: Option<Timestamp>,
-}
-
-/// One run of one gateway process.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct InstanceId(pub String);
-
-/// The instance that is working on something, for as long as it lives and no later than `until`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Owner {
-    /// Which.
-    pub instance: InstanceId,
-    /// When it must have finished.
-    pub until: Timestamp,
-}
-
-/// Names a payment across all tabs. A seller chooses the ids of its own transfers, so the two directions are kept apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PaymentKey {
-    /// From a float.
-    Out(PaymentId),
-    /// To the float.
-    In(PaymentId),
-}
-
-impl fmt::Display for PaymentKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Out(id) => write!(f, "out {id}"),
-            Self::In(id) => write!(f, "in {id}"),
-        }
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(format!("a stored row is unreadable: {error}"))
     }
 }
 
-/// Money that has moved, or may.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Payment {
-    /// Whose book it belongs in.
+/// What every call of a [`Store`](super::Store) returns.
+pub type StoreResult<T> = Result<T, StoreError>;
+
+/// A tab's row.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TabRow {
+    /// How many appends it has had. It moves with the tab's last `i`, and with changes that publish nothing.
+    pub version: u64,
+    /// Its state, as JSON.
+    pub state: String,
+    /// When it next needs attention.
+    pub wake_at: Option<Timestamp>,
+    /// What it owes or has on hold.
+    pub exposure: Usdc,
+    /// Its ceiling.
+    pub ceiling: Usdc,
+}
+
+/// One change to one tab.
+#[derive(Clone, Debug)]
+pub struct Append {
+    /// The tab.
     pub tab: AccountId,
-    /// What the ledger is asked about.
-    pub ticket: Ticket,
-    /// Why it moves.
-    pub purpose: Purpose,
-    /// What is known of it.
-    pub state: PaymentState,
-    /// The `i` of the message that booked it.
-    pub receipt: Option<u64>,
-    /// Whether a node's receipt said that a transaction under its id succeeded. Receipts expire, so this is kept.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub succeeded: bool,
-    /// When to look for it again, once a look after its expiry has not found it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub look_at: Option<Timestamp>,
+    /// Its new row, whose version is one more than the stored one's, or 1 for a new tab.
+    pub row: TabRow,
+    /// The instance that must hold [`JOBS_LEASE`](super::JOBS_LEASE), if this is a job's work.
+    pub fence: Option<InstanceId>,
+    /// What the house as a whole must allow, if this lets money out.
+    pub gate: Option<Gate>,
+    /// The rest.
+    pub writes: Writes,
 }
 
-/// Why a payment moves.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    /// To a seller.
-    Spend {
-        /// Its hold.
-        hold: HoldId,
-        /// Its request.
-        req: RequestHash,
-    },
-    /// To the tab's own account.
-    Payout,
-    /// From a buyer, or a depositor.
-    Income {
-        /// Its request.
-        req: RequestHash,
-        /// Whether the agent answered 2xx.
-        delivered: bool,
-        /// Who is settling and delivering it.
-        owner: Option<Owner>,
-        /// The request that it paid for, with its payment, until the agent has answered that.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        owed: Option<RequestHash>,
-        /// Its payer and amount, once the ledger has shown them.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        received: Option<(Address, Usdc)>,
-    },
-}
-
-/// What is known of a payment. Only the ledger moves one out of `Open` or `Booked` for good.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PaymentState {
-    /// Unknown, and not in the book. This is not "failed": giving its headroom back loses funds.
-    Open,
-    /// In the book, and not yet seen on the ledger.
-    Booked,
-    /// In the book, and on the ledger.
-    Confirmed,
-    /// Never in the book, and it can no longer happen.
-    Lapsed,
-    /// Taken out of the book by a repair, since it can no longer happen.
-    Reversed,
-}
-
-impl Payment {
-    /// A payment that nobody has been asked about.
-    pub const fn new(tab: AccountId, ticket: Ticket, purpose: Purpose, state: PaymentState) -> Self {
-        Self { tab, ticket, purpose, state, receipt: None, succeeded: false, look_at: None }
-    }
-
-    /// Its key.
-    pub fn key(&self) -> PaymentKey {
-        match self.purpose {
-            Purpose::Spend { .. } | Purpose::Payout => PaymentKey::Out(self.ticket.id),
-            Purpose::Income { .. } => PaymentKey::In(self.ticket.id),
-        }
-    }
-
-    /// The payer and the amount of a sale that the ledger has shown.
-    pub fn received(&self) -> Option<(Address, Usdc)> {
-        match self.purpose {
-            Purpose::Income { received, .. } => received,
-            Purpose::Spend { .. } | Purpose::Payout => None,
-        }
-    }
-
-    /// From when the reconciler asks the ledger about it, until it has an answer.
-    ///
-    /// A spend on Hedera is found sooner, and more cheaply, by reading the float's transfers.
-    pub fn check_at(&self) -> Option<Timestamp> {
-        match (self.state, &self.purpose) {
-            (PaymentState::Confirmed | PaymentState::Lapsed | PaymentState::Reversed, _) => None,
-            _ if self.look_at.is_some() => self.look_at,
-            (PaymentState::Open, _) if !self.ticket.network.is_hedera() => Some(self.ticket.start),
-            (_, Purpose::Spend { .. }) => Some(self.ticket.expiry()),
-            (_, Purpose::Payout | Purpose::Income { .. }) => Some(self.ticket.start),
-        }
-    }
-
-    /// When its row can be deleted. Its messages stay.
-    pub fn expires(&self) -> Option<Timestamp> {
-        let days = match (self.state, &self.purpose) {
-            // Nothing else says that a hold lapsed unused.
-            (PaymentState::Open | PaymentState::Booked, _) | (PaymentState::Lapsed, Purpose::Spend { .. }) => {
-                return None;
-            }
-            // A payer's payments of 30 days are scored by the tab that they went to.
-            (_, Purpose::Income { .. }) => 31,
-            (_, Purpose::Spend { .. } | Purpose::Payout) => 2,
-        };
-        Some(self.ticket.expiry() + DAY * days)
-    }
-}
-
-/// An idempotency key, hashed so that any text makes a column of one size.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct KeyHash(pub String);
-
-impl KeyHash {
-    /// The hash of a key.
-    pub fn of(key: &str) -> Self {
-        Self(hex::encode(Sha256::digest(key)))
-    }
-}
-
-/// A spend that got as far as a hold or a free reply: what its idempotency key remembers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attempt {
-    /// The request, to tell a repeat from a reuse.
-    pub fingerprint: RequestHash,
-    /// When it was asked for.
-    pub started: Timestamp,
-    /// The tab's time when its key was taken. A payment is dated from this too, so it cannot outlive its key.
-    pub taken: Timestamp,
-    /// When the seller answered, or was given up on.
-    pub answered: Option<Timestamp>,
-    /// Its payment, unless it was free.
-    pub payment: Option<PaymentId>,
-    /// Who is waiting for the seller.
-    pub owner: Option<Owner>,
-    /// What the seller said.
-    pub reply: Option<SellerReply>,
-}
-
-impl Attempt {
-    /// When its key can be used again.
-    pub fn expires(&self) -> Timestamp {
-        self.taken + DAY
-    }
-}
-
-/// What is passed on of a seller's reply.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SellerReply {
-    /// Its status.
-    pub status: u16,
-    /// Its `Content-Type`.
-    pub content_type: Option<String>,
-    /// Whether the body was cut.
-    pub truncated: bool,
-    /// Whether it reported that the payment had settled.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub settled: bool,
-    /// Why it failed a request with a payment, in its own words.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// What may be large, which a store keeps apart.
-    #[serde(skip)]
-    pub goods: Goods,
-}
-
-/// The headers and the body of a seller's reply.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Goods {
-    /// They are in memory.
-    Here {
-        /// The headers, by name.
-        headers: BTreeMap<String, String>,
-        /// The body.
-        body: Bytes,
-    },
-    /// They are left in the store, and the body has this many bytes.
-    Stored(usize),
-}
-
-impl Default for Goods {
-    fn default() -> Self {
-        Self::Stored(0)
-    }
-}
-
-/// What the mirror showed of a payer's other payments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Examined {
-    /// How far its history was read.
-    pub through: Timestamp,
-    /// Its last payment to anybody but this tab.
-    pub last_elsewhere: Option<Timestamp>,
-}
-
-/// What the engine needs to score a span.
+/// The rows that an append writes beside the tab's own.
 #[derive(Clone, Debug, Default)]
-pub struct Span {
-    /// The totals with each counterparty that paid the tab something.
-    pub flows: BTreeMap<Address, Flow>,
-    /// The earliest window that adds to those totals.
-    pub first_window: Option<u64>,
-    /// Those payers' published weights.
-    pub weights: Weights,
-    /// Those payers' other payments.
+pub struct Writes {
+    /// New messages. Those with no sequence number are the outbox.
+    pub messages: Vec<StoredMessage>,
+    /// Payments whose keys no tab has used.
+    pub new_payments: BTreeMap<PaymentKey, PaymentRow>,
+    /// Payments that changed.
+    pub payments: BTreeMap<PaymentKey, PaymentRow>,
+    /// Idempotency keys to set, or to forget.
+    pub attempts: BTreeMap<KeyHash, Option<Attempt>>,
+    /// What to add to the flows, by window and counterparty.
+    pub flows: BTreeMap<(u64, Address), Flow>,
+    /// The first window that is still scored. The flows of earlier ones are deleted.
+    pub flows_from: Option<u64>,
+    /// The `i` of each row's latest weight.
+    pub weights: BTreeMap<(Address, bool), u64>,
+    /// Payers that were looked at.
     pub examined: BTreeMap<Address, Examined>,
+    /// What the operator is to be told. One whose id is taken is left out.
+    pub alerts: Vec<Alert>,
+}
+
+/// How an append ended. Unless it is `Done`, nothing was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Appended {
+    /// It is on disk.
+    Done,
+    /// The tab has another version, or a new payment's key is taken.
+    Conflict,
+    /// The fence does not hold the lease.
+    LeaseLost,
+    /// It has a gate, and the gateway is paused.
+    Paused,
+    /// It has a gate that the other tabs' exposure is above.
+    OverLimit {
+        /// That exposure.
+        elsewhere: Usdc,
+    },
+}
+
+/// Some rows of a list that is ordered by a number.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    /// Start past this number.
+    pub after: Option<u64>,
+    /// The direction.
+    pub order: Order,
+    /// The most rows.
+    pub limit: u32,
+}
+
+impl Slice {
+    /// Rows in rising order, past `after`.
+    pub const fn after(after: u64, limit: u32) -> Self {
+        Self { after: Some(after), order: Order::Asc, limit }
+    }
 }
 
 /// Something that the operator is told, and how far its delivery has got.
@@ -287,4 +124,36 @@ pub struct Alert {
     pub due: Option<Timestamp>,
     /// When it is forgotten, delivered or not.
     pub expires: Timestamp,
+}
+
+/// A message as the mirror shows it.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    /// Its tab.
+    pub tab: AccountId,
+    /// Its `i`.
+    pub i: u64,
+    /// Its bytes.
+    pub json: String,
+    /// Its sequence number.
+    pub seq: u64,
+    /// Its consensus time.
+    pub at: Timestamp,
+}
+
+/// Sums over all tabs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// How many there are.
+    pub tabs: u64,
+    /// What they owe or have on hold.
+    pub exposure: Usdc,
+    /// Their ceilings.
+    pub ceilings: Usdc,
+    /// Messages that have not reached consensus.
+    pub unpublished: u64,
+    /// Payments that the ledger has not yet confirmed or ruled out.
+    pub unresolved: u64,
+    /// Alerts that the webhook has not yet taken.
+    pub undelivered: u64,
 }

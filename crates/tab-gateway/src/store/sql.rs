@@ -3,13 +3,11 @@
 use serde::de::DeserializeOwned;
 use tab_client::Order;
 use tab_core::{AccountId, Address, Timestamp, Usdc};
-use tab_ledger::{Body, Message};
+use tab_ledger::machine::{Attempt, Examined, Goods, KeyHash, PaymentKey, PaymentRow, SellerReply, Span};
+use tab_ledger::{Body, Message, StoredMessage};
 use tab_scoring::Flow;
 
-use super::{
-    Alert, Attempt, Examined, Goods, Payment, SellerReply, Slice, Span, StoreError, Stored, StoredMessage, TabRow,
-    Totals,
-};
+use super::rows::{Alert, Slice, StoreError, StoreResult, TabRow, Totals};
 
 /// How many rows of a table one purge or eviction deletes, so that it never holds up a spend for long.
 pub(super) const PURGE: u32 = 200;
@@ -37,12 +35,66 @@ pub(super) fn tab_key(tab: AccountId) -> i64 {
     if tab == AccountId::new(tab.num) { int(tab.num) } else { -1 }
 }
 
-/// A slice's comparison, its direction, and the number that it starts past.
-pub(super) fn bounds(slice: Slice) -> (&'static str, &'static str, i64) {
-    match slice.order {
+/// Which connection a statement waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// A read of a few rows.
+    Read,
+    /// A read of many rows, which must not keep a spend waiting.
+    Scan,
+    /// A write.
+    Write,
+    /// A lease's write, since a busy instance must not look like a dead one.
+    Lease,
+}
+
+/// What a column holds.
+pub type Value = rusqlite::types::Value;
+
+/// What a statement takes as a value.
+pub(super) trait Column {
+    fn value(self) -> Value;
+}
+
+macro_rules! columns {
+    ($($kind:ty: $convert:expr,)+) => {
+        $(impl Column for $kind {
+            fn value(self) -> Value {
+                $convert(self).into()
+            }
+        })+
+    };
+}
+
+columns! {
+    u32: i64::from,
+    u64: int,
+    &str: str::to_owned,
+    AccountId: tab_key,
+    Timestamp: time,
+    Option<Timestamp>: |at: Self| at.map(time),
+}
+
+macro_rules! values {
+    ($($value:expr),+) => { vec![$($crate::store::sql::Column::value($value)),+] };
+}
+pub(super) use values;
+
+/// Takes the values of [`alert`], and gives a row unless the id is taken.
+pub(super) const RAISE: &str = "INSERT INTO alerts VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING id";
+
+pub(super) fn alert(alert: &Alert) -> Vec<Value> {
+    values![&*alert.id, &*alert.json, alert.tries, alert.due, alert.expires]
+}
+
+/// The end of a query that takes a slice by `column`, and its values, of which `more` start at `$3`.
+pub(super) fn sliced(column: &str, slice: Slice, more: impl IntoIterator<Item = Value>) -> (String, Vec<Value>) {
+    let (past, order, start) = match slice.order {
         Order::Asc => (">", "ASC", slice.after.map_or(-1, int)),
         Order::Desc => ("<", "DESC", slice.after.map_or(i64::MAX, int)),
-    }
+    };
+    let values = [start.into(), slice.limit.value()].into_iter().chain(more).collect();
+    (format!("{column} {past} $1 ORDER BY {column} {order} LIMIT $2"), values)
 }
 
 /// Makes one slice out of the same slice of several kinds.
@@ -53,11 +105,6 @@ pub(super) fn first_of(mut messages: Vec<StoredMessage>, slice: Slice) -> Vec<St
     }
     messages.truncate(slice.limit as usize);
     messages
-}
-
-/// The `check_at` and `key` that a page of due payments starts past.
-pub(super) fn payment_cursor(after: Option<&Payment>) -> (i64, String) {
-    after.and_then(|last| Some((time(last.check_at()?), last.key().to_string()))).unwrap_or_default()
 }
 
 /// The columns of an idempotency key that are not read from the attempt as they stand.
@@ -73,7 +120,7 @@ impl<'a> KeyColumns<'a> {
     /// About what a row and its index entries take beside their text.
     const OVERHEAD: usize = 256;
 
-    pub(super) fn of(attempt: &'a Attempt) -> Stored<Self> {
+    pub(super) fn of(attempt: &'a Attempt) -> StoreResult<Self> {
         let json = serde_json::to_string(attempt)?;
         let Some(SellerReply { goods: Goods::Here { headers, body }, .. }) = &attempt.reply else {
             return Ok(Self { json, headers: "{}".to_owned(), body: &[], size: 0 });
@@ -113,98 +160,119 @@ impl Payer {
     }
 }
 
-pub(super) fn stored_message(json: String, seq: Option<u64>, at: Option<Timestamp>) -> Stored<StoredMessage> {
+pub(super) fn stored_message(json: String, seq: Option<u64>, at: Option<Timestamp>) -> StoreResult<StoredMessage> {
     let message = Message::decode(json.as_bytes()).map_err(|error| StoreError(error.to_string()))?;
     Ok(StoredMessage { message, json, seq, at })
 }
 
-/// A row of a result.
-pub(super) trait Columns {
-    fn integer(&self, column: usize) -> Stored<Option<i64>>;
-    fn text(&self, column: usize) -> Stored<String>;
-    fn bytes(&self, column: usize) -> Stored<Vec<u8>>;
+pub(super) fn all<T, C: FromIterator<T>>(rows: Vec<Row>, read: impl Fn(&mut Row) -> StoreResult<T>) -> StoreResult<C> {
+    rows.into_iter().map(|mut row| read(&mut row)).collect()
+}
 
-    fn optional_number(&self, column: usize) -> Stored<Option<u64>> {
-        Ok(self.integer(column)?.map(i64::unsigned_abs))
+pub(super) fn one<T>(mut rows: Vec<Row>, read: impl Fn(&mut Row) -> StoreResult<T>) -> StoreResult<Option<T>> {
+    rows.last_mut().map(read).transpose()
+}
+
+/// A row of a result, whose columns are taken in order.
+#[derive(Debug)]
+pub struct Row(pub(super) std::vec::IntoIter<Value>);
+
+impl Row {
+    fn integer(&mut self) -> StoreResult<Option<i64>> {
+        match self.0.next() {
+            Some(Value::Integer(integer)) => Ok(Some(integer)),
+            Some(Value::Null) => Ok(None),
+            _ => Err(StoreError("a stored number is unreadable".to_owned())),
+        }
     }
 
-    fn number(&self, column: usize) -> Stored<u64> {
-        Ok(self.optional_number(column)?.unwrap_or_default())
+    pub(super) fn text(&mut self) -> StoreResult<String> {
+        let Some(Value::Text(text)) = self.0.next() else {
+            return Err(StoreError("a stored text is unreadable".into()));
+        };
+        Ok(text)
     }
 
-    fn time(&self, column: usize) -> Stored<Option<Timestamp>> {
-        Ok(self.optional_number(column)?.map(Timestamp::from_nanos))
+    pub(super) fn number(&mut self) -> StoreResult<u64> {
+        Ok(self.integer()?.unwrap_or_default().unsigned_abs())
     }
 
-    fn amount(&self, column: usize) -> Stored<Usdc> {
-        Ok(Usdc::from_micro(self.integer(column)?.unwrap_or_default()))
+    fn time(&mut self) -> StoreResult<Option<Timestamp>> {
+        Ok(self.integer()?.map(|nanos| Timestamp::from_nanos(nanos.unsigned_abs())))
     }
 
-    /// A sum that is kept in this column and the next, as its high and low parts. It stops at the largest amount.
-    fn sum(&self, column: usize) -> Stored<Usdc> {
-        let part = |column| self.integer(column).map(|part| i128::from(part.unwrap_or_default()));
-        Ok(Usdc::from_micro(i64::try_from((part(column)? << 32) + part(column + 1)?).unwrap_or(i64::MAX)))
+    pub(super) fn amount(&mut self) -> StoreResult<Usdc> {
+        Ok(Usdc::from_micro(self.integer()?.unwrap_or_default()))
     }
 
-    fn json<T: DeserializeOwned>(&self, column: usize) -> Stored<T> {
-        Ok(serde_json::from_str(&self.text(column)?)?)
+    /// A sum that is kept in two columns, as its high and low parts. It stops at the largest amount.
+    pub(super) fn sum(&mut self) -> StoreResult<Usdc> {
+        let mut part = || self.integer().map(|part| i128::from(part.unwrap_or_default()));
+        Ok(Usdc::from_micro(i64::try_from((part()? << 32) + part()?).unwrap_or(i64::MAX)))
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&mut self) -> StoreResult<T> {
+        Ok(serde_json::from_str(&self.text()?)?)
     }
 
     /// From [`TAB_ROW`].
-    fn tab(&self) -> Stored<TabRow> {
-        let (wake_at, exposure, ceiling) = (self.time(2)?, self.amount(3)?, self.amount(4)?);
-        Ok(TabRow { version: self.number(0)?, snapshot: self.text(1)?, wake_at, exposure, ceiling })
+    pub(super) fn tab(&mut self) -> StoreResult<TabRow> {
+        let (version, state, wake_at) = (self.number()?, self.text()?, self.time()?);
+        Ok(TabRow { version, state, wake_at, exposure: self.amount()?, ceiling: self.amount()? })
     }
 
     /// From [`MESSAGE`].
-    fn message(&self) -> Stored<StoredMessage> {
-        stored_message(self.text(0)?, self.optional_number(1)?, self.time(2)?)
+    pub(super) fn message(&mut self) -> StoreResult<StoredMessage> {
+        stored_message(self.text()?, self.integer()?.map(i64::unsigned_abs), self.time()?)
     }
 
     /// From [`ALERT`].
-    fn alert(&self) -> Stored<Alert> {
-        let (due, expires) = (self.time(3)?, self.time(4)?.unwrap_or_default());
-        Ok(Alert { id: self.text(0)?, json: self.text(1)?, tries: self.number(2)?, due, expires })
+    pub(super) fn alert(&mut self) -> StoreResult<Alert> {
+        let (id, json, tries) = (self.text()?, self.text()?, self.number()?);
+        Ok(Alert { id, json, tries, due: self.time()?, expires: self.time()?.unwrap_or_default() })
     }
 
-    /// From `json, length(body)`.
-    fn attempt(&self) -> Stored<Attempt> {
-        let mut attempt: Attempt = self.json(0)?;
+    /// From `key, json, length(body)`.
+    pub(super) fn attempt(&mut self) -> StoreResult<(KeyHash, Attempt)> {
+        let (key, mut attempt) = (KeyHash(self.text()?), self.json::<Attempt>()?);
         if let Some(reply) = &mut attempt.reply {
-            reply.goods = Goods::Stored(self.number(1)?.try_into().unwrap_or(usize::MAX));
+            reply.goods = Goods::Stored(self.number()?.try_into().unwrap_or(usize::MAX));
         }
-        Ok(attempt)
+        Ok((key, attempt))
+    }
+
+    /// From `json`.
+    pub(super) fn payment(&mut self) -> StoreResult<(PaymentKey, PaymentRow)> {
+        self.json().map(|row: PaymentRow| (row.key(), row))
     }
 
     /// From `headers, body`.
-    fn goods(&self) -> Stored<Goods> {
-        Ok(Goods::Here { headers: self.json(0)?, body: self.bytes(1)?.into() })
+    pub(super) fn goods(&mut self) -> StoreResult<Goods> {
+        let (headers, Some(Value::Blob(body))) = (self.json()?, self.0.next()) else {
+            return Err(StoreError("a stored reply is unreadable".to_owned()));
+        };
+        Ok(Goods::Here { headers, body: body.into() })
     }
 
     /// From `tab, sum(size)`.
-    fn tab_sum(&self) -> Stored<(AccountId, u64)> {
-        Ok((AccountId::new(self.number(0)?), self.number(1)?))
+    pub(super) fn tab_sum(&mut self) -> StoreResult<(AccountId, u64)> {
+        Ok((AccountId::new(self.number()?), self.number()?))
     }
 
     /// From the columns of `totals`, then [`BACKLOGS`].
-    fn totals(&self) -> Stored<Totals> {
-        Ok(Totals {
-            tabs: self.number(0)?,
-            exposure: self.sum(1)?,
-            ceilings: self.sum(3)?,
-            unpublished: self.number(5)?,
-            unresolved: self.number(6)?,
-            undelivered: self.number(7)?,
-        })
+    pub(super) fn totals(&mut self) -> StoreResult<Totals> {
+        let (tabs, exposure, ceilings) = (self.number()?, self.sum()?, self.sum()?);
+        let (unpublished, unresolved, undelivered) = (self.number()?, self.number()?, self.number()?);
+        Ok(Totals { tabs, exposure, ceilings, unpublished, unresolved, undelivered })
     }
 
     /// From `cp`, the sums of `attested`, `unattested` and `paid`, and the least `w`.
-    fn payer(&self) -> Stored<Payer> {
+    pub(super) fn payer(&mut self) -> StoreResult<Payer> {
         let unreadable = |error| StoreError(format!("a stored flow is unreadable: {error}"));
         Ok(Payer {
-            address: self.text(0)?.parse().map_err(unreadable)?,
-            flow: Flow { attested: self.amount(1)?, unattested: self.amount(2)?, paid: self.amount(3)? },
-            first_window: self.number(4)?,
+            address: self.text()?.parse().map_err(unreadable)?,
+            flow: Flow { attested: self.amount()?, unattested: self.amount()?, paid: self.amount()? },
+            first_window: self.number()?,
         })
     }
 }

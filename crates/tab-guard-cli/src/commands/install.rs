@@ -14,21 +14,17 @@ use tab_x402::system::System;
 
 use super::child::output_of;
 use super::policy::add_payees;
-use super::status::{budget_in_words, dollars};
+use super::status::{budget_in_words, dollars, settings_path};
 use crate::args::{Init, Window};
 use crate::config::{Config, millis};
-use crate::home::{Home, in_user_home, variable};
-use crate::link::{API_URL, Link, keeperhub_api};
+use crate::home::{API_URL, Home, in_user_home, variable};
+use crate::link::{Link, keeperhub_api};
 use crate::output::replace;
 use crate::settings::Settings;
 
 const HOOK_BINARY: &str = "keeperhub-tab";
 /// The first Claude Code that knows `onFailure`.
 const BLOCKS_ON_FAILURE: [u32; 3] = [2, 1, 295];
-
-pub(super) fn settings_path(config: Option<&Config>) -> Result<PathBuf> {
-    config.and_then(|config| config.settings.clone()).map_or_else(|| in_user_home(".claude/settings.json"), Ok)
-}
 
 pub(super) fn init(home: &Home, args: Init) -> Result<()> {
     let needs_cap = || format!("the first run needs a cap, as in `{} init ADDRESS --cap=5`", home.program);

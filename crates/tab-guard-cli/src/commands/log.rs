@@ -1,18 +1,12 @@
 //! `log`.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::Result;
-use tab_guard::{FileRecorder, Kind, Record, Terms, Verdict, format_usd};
+use tab_guard::{FileRecorder, Kind, Record, Verdict, format_usd};
 
-use super::sheet;
-use super::status::window_in_words;
+use super::sheet::{self, describe_terms, time};
 use crate::args::Log;
 use crate::home::Home;
 use crate::output;
-
-/// The end of the year 9999, past which a date cannot be written.
-const LATEST: u64 = 253_402_300_799_000;
 
 pub(super) fn run(home: &Home, args: &Log) -> Result<()> {
     home.config()?;
@@ -57,10 +51,6 @@ fn io_error(error: csv::Error) -> std::io::Error {
     }
 }
 
-pub(super) fn time(record: &Record) -> humantime::Rfc3339Timestamp {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(record.at.min(LATEST)))
-}
-
 fn describe(record: &Record) -> String {
     let text = |field: &Option<String>| field.clone().unwrap_or_default();
     let amount = record.amount.as_ref().map_or_else(|| "?".to_owned(), format_usd);
@@ -79,14 +69,4 @@ fn describe(record: &Record) -> String {
         }
     };
     format!("{label:<8} {amount:>9} to {payee}  {note}")
-}
-
-pub(super) fn describe_terms(terms: &Terms) -> String {
-    let budget = terms.cap.as_ref().zip(terms.window_ms);
-    let parts = [
-        budget.map(|(cap, window)| format!("{} in any {}", format_usd(cap), window_in_words(window))),
-        terms.allow.as_ref().map(|allow| format!("{} on the allowlist", allow.len())),
-        terms.paused.then(|| "paused".to_owned()),
-    ];
-    parts.into_iter().flatten().chain(terms.policies.iter().cloned()).collect::<Vec<_>>().join(", ")
 }

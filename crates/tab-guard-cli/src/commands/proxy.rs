@@ -12,8 +12,8 @@ use url::Url;
 
 use super::child::wait_for;
 use crate::config::Config;
-use crate::home::Home;
-use crate::link::{API_URL, Link, keeperhub_api};
+use crate::home::{API_URL, Home};
+use crate::link::{Link, keeperhub_api};
 
 async fn bind(home: &Home, config: &Config, port: u16, upstream: Option<Url>) -> Result<(Proxy, TcpListener, Link)> {
     let upstream = upstream.map_or_else(|| keeperhub_api(home, config), Ok)?;

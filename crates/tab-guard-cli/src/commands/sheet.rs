@@ -1,10 +1,16 @@
 //! The log's records as rows for a spreadsheet.
 
+use std::time::{Duration, UNIX_EPOCH};
 use tab_core::Units;
-use tab_core::text::spreadsheet_cell;
-use tab_guard::{Kind, Record};
 
-use super::log::{describe_terms, time};
+use tab_core::spreadsheet_cell;
+use tab_guard::{Kind, Record};
+use tab_guard::{Terms, format_usd};
+
+use super::status::window_in_words;
+
+/// The end of the year 9999, past which a date cannot be written.
+const LATEST: u64 = 253_402_300_799_000;
 
 pub(super) const COLUMNS: [&str; 19] = [
     "seq", "time", "kind", "agent", "decision", "reason", "by", "payTo", "amount", "counted", "spent", "network",
@@ -51,4 +57,18 @@ fn usdc(micro: &Units) -> String {
     let mut digits = format!("{:0>7}", micro.to_string());
     digits.insert(digits.len() - 6, '.');
     digits
+}
+
+pub(super) fn time(record: &Record) -> humantime::Rfc3339Timestamp {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(record.at.min(LATEST)))
+}
+
+pub(super) fn describe_terms(terms: &Terms) -> String {
+    let budget = terms.cap.as_ref().zip(terms.window_ms);
+    let parts = [
+        budget.map(|(cap, window)| format!("{} in any {}", format_usd(cap), window_in_words(window))),
+        terms.allow.as_ref().map(|allow| format!("{} on the allowlist", allow.len())),
+        terms.paused.then(|| "paused".to_owned()),
+    ];
+    parts.into_iter().flatten().chain(terms.policies.iter().cloned()).collect::<Vec<_>>().join(", ")
 }

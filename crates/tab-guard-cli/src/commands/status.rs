@@ -10,11 +10,9 @@ use tab_core::Usdc;
 use tab_guard::{Hash, Payee, Recorder, format_usd, reason};
 
 use super::child::output_of;
-use super::install::settings_path;
 use crate::config::Config;
-use crate::home::Home;
+use crate::home::{Home, in_user_home};
 use crate::link::Link;
-use crate::outbox::Outbox;
 use crate::output;
 use crate::place::Place;
 use crate::settings::Settings;
@@ -82,7 +80,7 @@ pub(super) fn run(home: &Home, json: bool) -> Result<()> {
     let spent = stored.max(log.spent(&config.agent, config.window())?);
     let (settings, pause_reason) = (Settings::load(&settings_path(Some(&config))?), home.pause_reason()?);
     let proxy = config.proxy.port.filter(|_| settings.as_ref().is_ok_and(Settings::starts_proxy)).map(Link::on_port);
-    let waiting = Outbox::of(home).waiting()?.len();
+    let waiting = home.outbox().waiting()?.len();
     let status = Status {
         agent: &config.agent,
         cap: config.cap_usd,
@@ -157,4 +155,8 @@ fn print(home: &Home, status: &Status<'_>) -> std::io::Result<()> {
         None => say!("hook       registered, and runs"),
         Some(problem) => say!("hook       NOT RUNNING: {problem}"),
     }
+}
+
+pub(super) fn settings_path(config: Option<&Config>) -> Result<PathBuf> {
+    config.and_then(|config| config.settings.clone()).map_or_else(|| in_user_home(".claude/settings.json"), Ok)
 }

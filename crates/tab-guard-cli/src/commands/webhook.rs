@@ -48,7 +48,7 @@ fn off(home: &Home) -> Result<()> {
         config.webhook = None;
         Ok(())
     })?;
-    let waiting = Outbox::of(home).waiting()?;
+    let waiting = home.outbox().waiting()?;
     waiting.iter().try_for_each(|file| discard(file))?;
     Ok(say!("The webhook is off. Events that were waiting, and are dropped: {}.", waiting.len())?)
 }
@@ -65,7 +65,7 @@ async fn test(home: &Home) -> Result<()> {
 }
 
 async fn send(home: &Home) -> Result<()> {
-    let (outbox, mut pause) = (Outbox::of(home), Duration::from_secs(1));
+    let (outbox, mut pause) = (home.outbox(), Duration::from_secs(1));
     while !outbox.waiting()?.is_empty() {
         let Some(_sending) = outbox.try_lock()? else { return Ok(say!("Another process is sending the events.")?) };
         // The config is read for each round, so a corrected URL gets what is waiting.

@@ -9,8 +9,8 @@ use json::Json;
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
+use crate::home::API_URL;
 use crate::hook::TIMEOUT;
-use crate::link::API_URL;
 use crate::output::{read_if_present, replace};
 
 const BEFORE: &str = "PreToolUse";

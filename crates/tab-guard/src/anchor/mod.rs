@@ -7,19 +7,9 @@ mod contract;
 pub use auto::{AutoAnchor, Running};
 #[cfg(feature = "evm")]
 pub use contract::{ContractAnchors, ContractSink};
-use serde::{Deserialize, Serialize};
 use tab_core::host::BoxFuture;
 
-use crate::{Hash, Result};
-
-/// A commitment that a log's record number `count` has the hash `head`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Anchor {
-    /// The record's hash.
-    pub head: Hash,
-    /// How many records it covers.
-    pub count: u64,
-}
+use crate::{Anchor, Hash, Result};
 
 /// Where anchors go.
 pub trait AnchorSink: Send + Sync {

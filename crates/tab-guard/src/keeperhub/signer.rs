@@ -11,7 +11,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tab_core::EvmAddress;
 use tab_core::host::{BoxFuture, Clock, Entropy};
-use tab_evm::{Authorization, Chain};
+use tab_evm::{Authorization, Deployment};
 use tab_x402::system::System;
 use tab_x402::{Declined, Offer, Payment};
 use url::Url;
@@ -110,14 +110,14 @@ fn workflow(url: &Url) -> Result<&str, Declined> {
 
 impl Payer for KeeperHubSigner {
     fn check(&self, offer: &Offer, url: &Url) -> Result<(), Declined> {
-        Chain::BASE.check(offer)?;
+        Deployment::BASE.check(offer)?;
         workflow(url).map(drop)
     }
 
     fn sign<'a>(&'a self, offer: Offer, url: &'a Url) -> BoxFuture<'a, Result<Payment, SignError>> {
         Box::pin(async move {
             let slug = workflow(url).map_err(|declined| SignError::Unsigned(declined.to_string()))?;
-            let ticket = Chain::BASE.prepare(&offer, System.now(), System.seed());
+            let ticket = Deployment::BASE.prepare(&offer, System.now(), System.seed());
             let ticket = ticket.map_err(|error| SignError::Unsigned(error.0))?;
             let terms = Authorization::of(&ticket, self.address).map_err(|error| SignError::Unsigned(error.0))?;
             let challenge = json!({

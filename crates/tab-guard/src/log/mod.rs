@@ -17,7 +17,7 @@ pub use recorders::{ConsoleRecorder, MemoryRecorder};
 pub use rewrite::rewrite_log;
 use serde::{Deserialize, Serialize};
 use tab_core::host::BoxFuture;
-pub use verify::{Fault, Report, verify};
+pub use verify::{Anchor, Fault, Report, verify};
 
 use crate::Result;
 

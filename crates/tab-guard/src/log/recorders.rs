@@ -8,7 +8,7 @@ use tab_x402::system::System;
 
 use super::chain::Chain;
 use super::{Entry, Head, Record, Recorder};
-use crate::tally::{MemoryTally, locked, now};
+use crate::tally::{MemoryTally, lock, now};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl MemoryRecorder {
 
     /// Every record so far.
     pub fn records(&self) -> Vec<Record> {
-        locked(&self.held).1.clone()
+        lock(&self.held).1.clone()
     }
 }
 
@@ -62,7 +62,7 @@ impl Recorder for MemoryRecorder {
     fn record(&self, entry: Entry) -> BoxFuture<'_, Result<Record>> {
         Box::pin(async move {
             let now = now(&*self.clock);
-            let (links, records) = &mut *locked(&self.held);
+            let (links, records) = &mut *lock(&self.held);
             links.record(entry, now, |record| {
                 records.push(record.clone());
                 Ok(())
@@ -71,7 +71,7 @@ impl Recorder for MemoryRecorder {
     }
 
     fn head(&self) -> BoxFuture<'_, Result<Head>> {
-        Box::pin(async move { Ok(locked(&self.held).0.chain.head) })
+        Box::pin(async move { Ok(lock(&self.held).0.chain.head) })
     }
 }
 
@@ -89,10 +89,10 @@ impl ConsoleRecorder {
 impl Recorder for ConsoleRecorder {
     fn record(&self, entry: Entry) -> BoxFuture<'_, Result<Record>> {
         let print = |record: &Record| writeln!(std::io::stderr(), "{}", record.to_json()?).map_err(Error::other);
-        Box::pin(async move { locked(&self.0).record(entry, now(&System), print) })
+        Box::pin(async move { lock(&self.0).record(entry, now(&System), print) })
     }
 
     fn head(&self) -> BoxFuture<'_, Result<Head>> {
-        Box::pin(async move { Ok(locked(&self.0).chain.head) })
+        Box::pin(async move { Ok(lock(&self.0).chain.head) })
     }
 }

@@ -2,12 +2,21 @@
 
 use std::io::BufRead;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::reader::{Reader, Stop};
 use super::replay::Replay;
-use super::{Head, Kind, Record};
-use crate::{Anchor, Error, Result, Verdict};
+use super::{Hash, Head, Kind, Record};
+use crate::{Error, Result, Verdict};
+
+/// A commitment that a log's record number `count` has the hash `head`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// The record's hash.
+    pub head: Hash,
+    /// How many records it covers.
+    pub count: u64,
+}
 
 /// What [`verify`] found. The counts are of the records before any fault.
 #[derive(Clone, Debug, Default, Serialize)]

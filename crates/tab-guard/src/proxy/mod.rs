@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Notify;
 use url::Url;
 
-use crate::tally::locked;
+use crate::tally::lock;
 use crate::{Decision, Error, Guard, Mode, Result, Ruling, ToolCall, reason};
 
 const MOST_BODY: usize = 16 << 20;
@@ -84,7 +84,7 @@ impl Proxy {
     fn attempts(&self, request: &Parts, body: &[u8]) -> Arc<tokio::sync::Mutex<Option<u64>>> {
         let wallets = request.headers.get_all("x-kh-sub-org").into_iter();
         let key = wallets.fold(Sha256::new(), |key, wallet| key.chain_update(wallet).chain_update("\n"));
-        let (mut bodies, latest) = (locked(&self.bodies), Instant::now());
+        let (mut bodies, latest) = (lock(&self.bodies), Instant::now());
         if bodies.len() == bodies.capacity() {
             bodies.retain(|_, attempts| attempts.latest.elapsed() < MEMORY);
         }
@@ -117,7 +117,7 @@ impl Proxy {
 
         let (seq, reply) = (record.seq, self.upstream.forward(request, body).await);
         if reply.status() == StatusCode::OK {
-            let mut unclaimed = locked(&self.unclaimed);
+            let mut unclaimed = lock(&self.unclaimed);
             while unclaimed.pop_front_if(|at| at.elapsed() > MEMORY).is_some() {}
             unclaimed.push_back(Instant::now());
         }
@@ -163,7 +163,7 @@ async fn identify(State(proxy): State<Arc<Proxy>>, headers: HeaderMap) -> Result
 
 async fn claim(State(proxy): State<Arc<Proxy>>, headers: HeaderMap) -> Result<impl IntoResponse, StatusCode> {
     proxy.admit(&headers)?;
-    let newest = locked(&proxy.unclaimed).pop_back();
+    let newest = lock(&proxy.unclaimed).pop_back();
     Ok(Json(json!({ "tab": "proxy", "seen": newest.is_some_and(|at| at.elapsed() <= MEMORY) })))
 }
 

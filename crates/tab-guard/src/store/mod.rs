@@ -16,7 +16,7 @@ use tab_x402::system::System;
 
 use crate::Result;
 use crate::amount::fits;
-use crate::tally::{MemoryTally, Tally, locked, millis, now};
+use crate::tally::{MemoryTally, Tally, lock, millis, now};
 
 /// Counts what each agent has spent. A store keeps its own time, and any error of its is a deny.
 pub trait SpendStore: Send + Sync {
@@ -103,18 +103,18 @@ impl SpendStore for MemorySpendStore {
     ) -> BoxFuture<'a, Result<Option<Usdc>>> {
         Box::pin(async move {
             let now = now(&*self.clock);
-            reserve(&mut *locked(&self.tally), now, agent, amount, window, cap)
+            reserve(&mut *lock(&self.tally), now, agent, amount, window, cap)
         })
     }
 
     fn spent<'a>(&'a self, agent: &'a str, window: Duration) -> BoxFuture<'a, Result<Usdc>> {
         Box::pin(async move {
             let now = now(&*self.clock);
-            locked(&self.tally).spent(agent, now, millis(window))
+            lock(&self.tally).spent(agent, now, millis(window))
         })
     }
 
     fn release<'a>(&'a self, agent: &'a str, amount: Usdc) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move { locked(&self.tally).remove(agent, amount, None).map(drop) })
+        Box::pin(async move { lock(&self.tally).remove(agent, amount, None).map(drop) })
     }
 }

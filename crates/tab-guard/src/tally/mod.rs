@@ -3,7 +3,6 @@
 mod file;
 mod memory;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use file::FileTally;
@@ -45,7 +44,4 @@ pub(crate) fn narrow(sum: i128) -> Usdc {
     Usdc::from_micro(i64::try_from(sum).unwrap_or(i64::MAX))
 }
 
-/// Nothing of a user's runs under these locks, so a poisoned one still guards whole data.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use tab_core::host::lock;

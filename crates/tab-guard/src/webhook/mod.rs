@@ -6,18 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use event::Event;
-use hmac::{Hmac, KeyInit, Mac};
-use http::header::{CONTENT_TYPE, USER_AGENT};
-use http::{HeaderValue, Method, StatusCode};
+use http::StatusCode;
 use secrecy::{ExposeSecret, SecretString};
-use sha2::Sha256;
 use tab_core::host::Clock;
 use tab_x402::system::{HttpOptions, HttpTransport, System};
-use tab_x402::{Request, Transport};
+use tab_x402::webhook;
 use tokio::sync::{OnceCell, mpsc};
 use url::Url;
 
-use crate::{Error, Result, background, web};
+use crate::{Error, Result, background};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_WAITING: usize = 1000;
@@ -48,18 +45,9 @@ impl Webhook {
 
     /// Signs and posts an event's JSON, once, and returns the receiver's status. It needs a Tokio runtime.
     pub async fn post(&self, body: &str) -> Result<StatusCode> {
-        let time = System.now().secs();
-        let mac = Hmac::<Sha256>::new_from_slice(self.secret.expose_secret().as_bytes()).map_err(Error::other)?;
-        let signature = const_hex::encode(mac.chain_update(format!("{time}.{body}")).finalize().into_bytes());
-        let mut request = Request::get(self.url.clone());
-        (request.method, request.body) = (Method::POST, body.to_owned().into());
-        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        request.headers.insert(USER_AGENT, HeaderValue::from_static(web::USER_AGENT));
-        request.headers.insert("tab-signature", format!("t={time},v1={signature}").parse().map_err(Error::other)?);
-
         let options = HttpOptions { timeout: TIMEOUT, max_body: 0, ..HttpOptions::default() };
         let transport = self.transport.get_or_try_init(|| async { HttpTransport::new(options) }).await?;
-        Ok(transport.send(request).await?.status)
+        Ok(webhook::post(transport, &self.url, self.secret.expose_secret(), body, System.now()).await?)
     }
 
     /// A listener for [`Guard::with_listener`](crate::Guard::with_listener), which sends from a thread of its own.

@@ -20,12 +20,9 @@ pub(super) const POLLERS: usize = 64;
 const QUEUED_POLL: Duration = Duration::from_millis(750);
 
 impl Client {
-    /// How long after consensus a node still has a transaction's receipt.
-    pub const RECEIPTS_LAST: Duration = Duration::from_secs(180);
-
     /// Whether a transaction succeeded under this id, by a node's receipt. `None` means that no node could say.
     ///
-    /// A node keeps a receipt for [`RECEIPTS_LAST`](Self::RECEIPTS_LAST), and after that says `false` of everything.
+    /// A node keeps a receipt for three minutes, and after that says `false` of everything.
     pub async fn has_succeeded(&self, id: TransactionId) -> Option<bool> {
         self.0.nodes.refresh().await;
         let delivery = Delivery { shared: &self.0, id, may_be_out: true, repeat: true, trouble: String::new() };

@@ -123,7 +123,7 @@ struct Shared {
 
 impl Client {
     /// How long after its id's valid start one of these transactions can execute.
-    pub const VALID_FOR: Duration = Duration::from_secs(120);
+    pub const VALID_FOR: Duration = tab_core::chain::OWN_LIFE;
 
     /// A client with the default options.
     pub fn new(nodes: Arc<dyn Nodes>, clock: Arc<dyn Clock>, entropy: Arc<dyn Entropy>, operator: Signer) -> Self {

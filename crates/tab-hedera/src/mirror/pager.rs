@@ -1,6 +1,6 @@
 //! Lists that come a page at a time.
 
-use std::marker::PhantomData;
+use std::collections::VecDeque;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -27,12 +27,13 @@ struct Links {
 pub struct Pager<T> {
     mirror: Mirror,
     next: Option<Url>,
-    rows: PhantomData<fn() -> T>,
+    /// What is left of the page that [`peek`](Self::peek) read.
+    rows: VecDeque<T>,
 }
 
 impl<T: DeserializeOwned> Pager<T> {
     pub(super) fn new(mirror: &Mirror, path: &str, query: &str) -> Self {
-        Self { mirror: mirror.clone(), next: Some(mirror.url(path, query)), rows: PhantomData }
+        Self { mirror: mirror.clone(), next: Some(mirror.url(path, query)), rows: VecDeque::new() }
     }
 
     /// The next page that has rows, or `None` at the end.
@@ -56,6 +57,19 @@ impl<T: DeserializeOwned> Pager<T> {
             empty_pages += 1;
         }
         Ok(None)
+    }
+
+    /// The row that [`take`](Self::take) gives next, for a reader that takes no whole pages.
+    pub async fn peek(&mut self) -> Result<Option<&T>, MirrorError> {
+        if self.rows.is_empty() {
+            self.rows = self.next_page().await?.unwrap_or_default().into();
+        }
+        Ok(self.rows.front())
+    }
+
+    /// The row that was peeked at.
+    pub fn take(&mut self) -> Option<T> {
+        self.rows.pop_front()
     }
 
     /// Every remaining row, for a list that is known to be short.

@@ -4,6 +4,7 @@ use std::time::UNIX_EPOCH;
 
 use http::header::DATE;
 use serde::Deserialize;
+use tab_core::chain::Tip;
 use tab_core::{AccountId, Timestamp, TokenId, TopicId, TransactionId};
 
 use super::pager::Page;
@@ -66,11 +67,11 @@ pub enum SignerError {
 impl Mirror {
     /// How far the mirror has read: the end of its newest block.
     pub async fn clock(&self) -> Result<Timestamp, MirrorError> {
-        Ok(self.clocks().await?.0)
+        Ok(self.tip().await?.time)
     }
 
     /// The same, with the time of day at the mirror's server, to the second, if its reply is dated.
-    pub async fn clocks(&self) -> Result<(Timestamp, Option<Timestamp>), MirrorError> {
+    pub async fn tip(&self) -> Result<Tip, MirrorError> {
         #[derive(Deserialize)]
         struct Block {
             timestamp: Span,
@@ -84,7 +85,7 @@ impl Mirror {
         let newest = page.rows.first().ok_or_else(|| self.error(&url, "has no blocks"))?;
         let date = headers.get(DATE).and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
         let date = date.and_then(|date| date.duration_since(UNIX_EPOCH).ok());
-        Ok((newest.timestamp.to, date.map(|date| Timestamp::EPOCH + date)))
+        Ok(Tip { time: newest.timestamp.to, height: 0, date: date.map(|date| Timestamp::EPOCH + date) })
     }
 
     /// Each consensus node's account and plain-text `host:port`.

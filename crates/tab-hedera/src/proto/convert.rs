@@ -114,19 +114,6 @@ impl proto::TransactionBody {
             ..Self::default()
         }
     }
-
-    /// Addresses the body to `node` and signs it, once with each distinct key.
-    pub fn sign_for(&mut self, node: AccountId, keys: &[&crate::PrivateKey]) -> proto::Transaction {
-        self.node = Some(node.into());
-        let body = Bytes::from(self.encode_to_vec());
-        let mut pairs: Vec<proto::SignaturePair> = Vec::with_capacity(keys.len());
-        for key in keys {
-            if !pairs.iter().any(|pair| pair.prefix == key.public_key().as_bytes()) {
-                pairs.push(key.sign(&body));
-            }
-        }
-        proto::Transaction::new(body, pairs)
-    }
 }
 
 impl proto::Transaction {

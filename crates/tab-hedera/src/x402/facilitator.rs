@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 use tab_core::{AccountId, Network, TransactionId};
 use tab_x402::wire::{FacilitatorRequest, Settled, Verified};
 
-use super::inspect::require;
-use super::{Inspected, Invalid, Requirements, inspect};
+use super::{Inspected, Invalid, Requirements, inspect, require};
 use crate::{Client, LEAST_VALIDITY_LEFT, Method, Mirror, MirrorError, SubmitError, lock, proto};
 
 /// By then a payment has expired, and is refused for that.

@@ -1,16 +1,14 @@
 //! What can be checked about a payment without asking the ledger.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tab_core::text::excerpt;
 use tab_core::{AccountId, Timestamp, TransactionId, Usdc};
 use tab_x402::wire;
 
-use super::{Payload, Requirements, shape};
+use super::{Invalid, Payload, Requirements, require, shape};
 use crate::proto::{self, Message};
 use crate::{HBAR, MAX_MEMO_BYTES, MAX_TRANSACTION_BYTES, VALID_SECONDS};
 
@@ -20,30 +18,6 @@ const MOST_BODIES: usize = 64;
 const MOST_SIGNATURES: usize = 10;
 /// The largest default among the official SDKs.
 const HIGHEST_FEE: u64 = 2 * HBAR;
-
-/// Why a payment is refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{code}: {detail}")]
-pub struct Invalid {
-    /// A name for programs, such as `insufficient_funds`.
-    pub code: &'static str,
-    /// A sentence for people.
-    pub detail: String,
-}
-
-impl Invalid {
-    pub(super) fn new(code: &'static str, detail: impl Display) -> Self {
-        Self { code, detail: detail.to_string() }
-    }
-
-    fn unreadable(detail: impl Display) -> Self {
-        Self::new("invalid_payload", excerpt(&detail.to_string()))
-    }
-}
-
-pub(super) fn require(holds: bool, code: &'static str, detail: &str) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid::new(code, detail)) }
-}
 
 /// A payment that moves just what was asked for, if it executes. Its signatures are not yet checked.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tab_core::host::Clock;
 use tab_core::{AccountId, Timestamp};
 use tab_hedera::Signer;
-use tab_x402::{Challenge, ChallengeLimits, Rail, Response, wire};
+use tab_x402::{Challenge, ChallengeLimits, Response, Scheme, wire};
 
 use crate::{SECOND, scene};
 
@@ -32,7 +32,7 @@ fn carriers(challenge: &str) -> impl Iterator<Item = Response> {
 fn every_case_has_its_answer_however_it_is_carried() {
     let (stage, teller, []) = scene([]);
     let payer = Signer { account: AccountId::new(5000), ..teller.faucet().clone() };
-    let rails: [Arc<dyn Rail>; 1] = [Arc::new(teller.rail(&payer).unwrap())];
+    let schemes: [Arc<dyn Scheme>; 1] = [Arc::new(teller.scheme(&payer).unwrap())];
     let file: Value = serde_json::from_str(include_str!("challenges.json")).unwrap();
     let now: Timestamp = stage.now();
 
@@ -40,8 +40,8 @@ fn every_case_has_its_answer_however_it_is_carried() {
         let (name, accepts) = (&case["name"], case["accepts"].as_array().unwrap());
         let accepts: Vec<_> = accepts.iter().map(|changes| offer(&file["base"], changes)).collect();
         for response in carriers(&json!({"x402Version": 2, "accepts": accepts}).to_string()) {
-            let chosen = Challenge::read(&response, ChallengeLimits::default()).and_then(|read| read.choose(&rails));
-            let Ok((offer, rail)) = chosen else {
+            let chosen = Challenge::read(&response, ChallengeLimits::default()).and_then(|read| read.choose(&schemes));
+            let Ok((offer, scheme)) = chosen else {
                 assert_eq!(case["expect"], "unevaluable", "{name}");
                 continue;
             };
@@ -49,12 +49,12 @@ fn every_case_has_its_answer_however_it_is_carried() {
             let offered = &accepts[offer.index()];
             assert_eq!(offer.price().to_string(), offered["amount"].to_string().trim_matches('"'), "{name}");
 
-            let Ok(ticket) = rail.prepare(&offer, now, [7; 32]) else {
+            let Ok(ticket) = scheme.prepare(&offer, now, [7; 32]) else {
                 assert_eq!(offer.price().to_usdc(), None, "{name}");
                 continue;
             };
             assert!((14 * SECOND..=120 * SECOND).contains(&ticket.deadline.since(now)), "{name}");
-            let payment = stage.run(rail.sign(offer, &ticket)).unwrap();
+            let payment = stage.run(scheme.sign(offer, &ticket)).unwrap();
             let sent: Value = serde_json::from_slice(&wire::decode_base64(payment.value.as_bytes()).unwrap()).unwrap();
             assert_eq!(&sent["accepted"], offered, "{name}");
         }

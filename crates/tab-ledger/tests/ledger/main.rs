@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod allowances;
+mod machine;
 mod messages;
 mod rules;
 mod settlements;

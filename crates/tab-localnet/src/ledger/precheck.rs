@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use sha2::{Digest, Sha384};
-use tab_core::{AccountId, Timestamp, TransactionId};
+use tab_core::{AccountId, EvmAddress, Timestamp, TransactionId};
 use tab_hedera::proto::{self, Data, Message};
 use tab_hedera::{
     LEAST_VALIDITY_LEFT, MAX_MEMO_BYTES, MAX_TRANSACTION_BYTES, Method, PublicKey, Status, VALID_SECONDS,
 };
 
-use super::transfers::Named;
 use super::{Account, State, prices, require};
 use crate::USDC;
 
@@ -167,4 +166,28 @@ fn check_amounts(amounts: &[proto::AccountAmount], unbalanced: Status) -> Result
         require(accounts.insert(account), Status::ACCOUNT_REPEATED_IN_ACCOUNT_AMOUNTS)?;
     }
     require(amounts.iter().map(|entry| i128::from(entry.amount)).sum::<i128>() == 0, unbalanced)
+}
+
+/// How a transfer names an account.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Named {
+    Number(AccountId),
+    Address(EvmAddress),
+}
+
+impl Named {
+    pub(super) fn read(account: &proto::AccountId) -> Result<Self, Status> {
+        match &account.alias {
+            Some(alias) => alias.as_ref().try_into().map(Self::at).map_err(|_| Status::NOT_SUPPORTED),
+            None => account.read().map(Self::Number).ok_or(Status::INVALID_ACCOUNT_ID),
+        }
+    }
+
+    /// An address that starts with twelve zeros is an account's number.
+    pub(super) fn at(address: [u8; 20]) -> Self {
+        match address.strip_prefix(&[0; 12]).and_then(|number| number.try_into().ok()) {
+            Some(number) => Self::Number(AccountId::new(u64::from_be_bytes(number))),
+            None => Self::Address(EvmAddress(address)),
+        }
+    }
 }

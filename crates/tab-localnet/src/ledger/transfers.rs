@@ -1,9 +1,10 @@
 //! The three ways in which money moves: a transfer, an airdrop, and a call of USDC's contract.
 
-use tab_core::{AccountId, EvmAddress};
+use tab_core::AccountId;
 use tab_hedera::{Status, proto};
 
 use super::handle::Handling;
+use super::precheck::Named;
 use super::state::Effects;
 use super::{Account, require};
 use crate::USDC;
@@ -11,30 +12,6 @@ use crate::USDC;
 const USDC_DECIMALS: u32 = 6;
 /// ERC-20's `transfer(address,uint256)`.
 pub(crate) const TRANSFER_SELECTOR: [u8; 4] = [0xa9, 0x05, 0x9c, 0xbb];
-
-/// How a transfer names an account.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Named {
-    Number(AccountId),
-    Address(EvmAddress),
-}
-
-impl Named {
-    pub(super) fn read(account: &proto::AccountId) -> Result<Self, Status> {
-        match &account.alias {
-            Some(alias) => alias.as_ref().try_into().map(Self::at).map_err(|_| Status::NOT_SUPPORTED),
-            None => account.read().map(Self::Number).ok_or(Status::INVALID_ACCOUNT_ID),
-        }
-    }
-
-    /// An address that starts with twelve zeros is an account's number.
-    fn at(address: [u8; 20]) -> Self {
-        match address.strip_prefix(&[0; 12]).and_then(|number| number.try_into().ok()) {
-            Some(number) => Self::Number(AccountId::new(u64::from_be_bytes(number))),
-            None => Self::Address(EvmAddress(address)),
-        }
-    }
-}
 
 impl Handling<'_> {
     pub(super) fn transfer(&self, transfer: &proto::Transfer) -> Result<Effects, Status> {

@@ -7,7 +7,7 @@ use tab_core::host::{Clock, Entropy};
 use tab_hedera::{Client, GrpcNodes, KeyKind, Mirror, MirrorOptions, Nodes, PrivateKey, SubmitError};
 use tab_localnet::{FacilitatorApi, Localnet, NODES, NodeFault, Seller, Teller, serve};
 use tab_x402::system::{HttpOptions, HttpTransport, System};
-use tab_x402::{Challenge, ChallengeLimits, Rail, Request, Transport, exchange, wire};
+use tab_x402::{Challenge, ChallengeLimits, Request, Scheme, Transport, exchange, wire};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
 
@@ -81,10 +81,10 @@ async fn the_seller_sells_and_the_facilitator_settles_over_http() {
     assert_eq!(json_of(&teller.buy(&buyer, &*http, feed(6)).await.unwrap().body)["error"], "insufficient_funds");
     assert_eq!(teller.buy(&buyer, &*http, feed(0)).await.unwrap().status, 404);
 
-    let (rail, asked) = (teller.rail(&buyer).unwrap(), http.send(Request::get(feed(1))).await.unwrap());
+    let (scheme, asked) = (teller.scheme(&buyer).unwrap(), http.send(Request::get(feed(1))).await.unwrap());
     let (offer, ()) = Challenge::read(&asked, ChallengeLimits::default()).unwrap().choose_by(|_| Ok(())).unwrap();
-    let ticket = rail.prepare(&offer, System.now(), System.seed()).unwrap();
-    let payment = json_of(&wire::decode_base64(rail.sign(offer, &ticket).await.unwrap().value.as_bytes()).unwrap());
+    let ticket = scheme.prepare(&offer, System.now(), System.seed()).unwrap();
+    let payment = json_of(&wire::decode_base64(scheme.sign(offer, &ticket).await.unwrap().value.as_bytes()).unwrap());
     let body = json!({"x402Version": 2, "paymentRequirements": payment["accepted"], "paymentPayload": payment});
     let call = async |method, route: &str| {
         let request = Request::get(format!("{api}/{route}").parse().unwrap());

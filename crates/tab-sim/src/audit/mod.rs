@@ -11,6 +11,7 @@ mod record;
 mod refusals;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -20,6 +21,7 @@ use tab_core::{AccountId, Usdc};
 use tab_localnet::USDC;
 use tab_verify::Finding;
 
+use crate::outside::Base;
 use crate::{Fault, Rig, lock};
 
 const LEAST_PAYOUT: i64 = 10_000;
@@ -109,7 +111,10 @@ impl Rig {
         self.world.sleep(tab_verify::PATIENCE * 2).await;
 
         let (mut audit, record) = (Audit::default(), self.record().await?);
-        let report = tab_verify::verify(self.teller.mirror(), self.house.settings.topics, drop).await?;
+        let base = self.house.base.clone().map(|base| Base::reader(base, Arc::new(self.world.clone()))).transpose()?;
+        let base = base.map(|chain| (chain as _, &self.world as _));
+        let report =
+            tab_verify::verify_with_chain(self.teller.mirror(), base, self.house.settings.topics, drop).await?;
         for Finding { check, detail, subject } in report.violations.into_iter().chain(report.unchecked) {
             audit.require(false, "verifier", || format!("{}: {detail}, at {subject:?}", check.as_str()));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tab_gateway::Code;
-use tab_gateway::earn::Charge;
+use tab_gateway::seller::Charge;
 
 use super::{Audit, Record};
 use crate::Told;

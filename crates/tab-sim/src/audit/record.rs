@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde_json::Value;
+use tab_core::PaymentId;
 use tab_hedera::mirror::History;
 use tab_localnet::USDC;
 
@@ -64,7 +65,7 @@ pub struct Record {
     pub messages: Vec<Entry>,
     /// Each tab's messages by `i`, without exact repeats.
     pub books: BTreeMap<String, Vec<Entry>>,
-    /// What the float paid, by transaction id.
+    /// What the floats paid, by transaction id or nonce.
     pub outflows: BTreeMap<String, Transfer>,
     /// What the float received, by transaction id.
     pub inflows: BTreeMap<String, Transfer>,
@@ -93,6 +94,11 @@ impl Record {
             let (at, memo) = (row.consensus.as_nanos().try_into()?, String::from_utf8(row.memo)?);
             let side = if net < 0 { &mut record.outflows } else { &mut record.inflows };
             side.insert(row.id.to_string(), Transfer { at, amount: net.abs(), party: party.to_string(), memo });
+        }
+        for (payment, at) in rig.house.base.iter().flat_map(|base| base.payments()) {
+            let (at, amount, party) = (at.as_nanos().try_into()?, payment.value.try_into()?, payment.to.to_string());
+            let transfer = Transfer { at, amount, party, memo: String::new() };
+            record.outflows.insert(PaymentId::Nonce(payment.nonce).to_string(), transfer);
         }
         Ok(record)
     }

@@ -28,7 +28,7 @@ impl<'a> Sellers<'a> {
     }
 
     pub(super) fn allow(&self, seller: &str) -> bool {
-        self.any || self.listed.contains(seller)
+        (self.any && !seller.starts_with("0x")) || self.listed.contains(seller)
     }
 
     pub(super) fn are_linked(&self, tab: &'a str, seller: &'a str) -> bool {

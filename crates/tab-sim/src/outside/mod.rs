@@ -1,8 +1,10 @@
 //! The people that a gateway deals with.
 
+mod base;
 mod buyers;
 mod sellers;
 
+pub(crate) use base::Base;
 pub(crate) use buyers::{Agents, LyingFacilitator};
 use http::StatusCode;
 pub(crate) use sellers::{Sellers, Witness};

@@ -3,17 +3,21 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use http::StatusCode;
+use serde_json::{Value, json};
 use tab_client::SpendRequest;
-use tab_core::Usdc;
 use tab_core::host::{BoxFuture, Clock};
+use tab_core::{Address, PaymentId, Timestamp, Usdc};
+use tab_evm::Authorization;
 use tab_gateway::Caller;
-use tab_hedera::{Facilitator, Inspected, Requirements, inspect};
+use tab_hedera::{Facilitator, Requirements, inspect};
 use tab_localnet::{NETWORK, Seller, Teller, USDC};
-use tab_x402::wire::{PAYMENT_SIGNATURE, decode_base64};
-use tab_x402::{Request, Transport};
+use tab_x402::wire::{PAYMENT_REQUIRED, PAYMENT_SIGNATURE, decode_base64};
+use tab_x402::{Request, Response, Transport};
 
-use super::{Reply, silence, status};
+use super::{Base, Reply, silence, status};
 use crate::diary::{Diary, Story};
 use crate::{Conduct, Order, Rig, Told, World, lock};
 
@@ -25,6 +29,7 @@ pub(crate) struct Sellers {
     pub(crate) diary: Arc<Mutex<Diary>>,
     pub(crate) teller: Teller,
     pub(crate) facilitator: Arc<Facilitator>,
+    pub(crate) base: Option<Arc<Base>>,
     pub(crate) float: tab_core::AccountId,
     /// The life that they ask a payment to have.
     pub(crate) life_seconds: u64,
@@ -34,24 +39,50 @@ impl Sellers {
     async fn answer(&self, request: Request) -> Option<Reply> {
         let number: usize = request.url.query()?.parse().ok()?;
         let order = lock(&self.diary).orders.get(number)?.order;
-        let (facilitator, max_timeout_seconds) = (Arc::clone(&self.facilitator), self.life_seconds);
-        let honest = Seller { facilitator, pay_to: order.seller, max_timeout_seconds };
-        let Some(header) = request.headers.get(PAYMENT_SIGNATURE) else { return Some(honest.send(request).await) };
-
         let amount = Usdc::from_micro(ITEM_MICRO_USDC * i64::from(order.items));
-        let fee_payer = self.facilitator.fee_payer();
-        let asked = Requirements { network: NETWORK, amount, pay_to: order.seller, fee_payer, max_timeout_seconds };
-        let payment = inspect(&decode_base64(header.as_bytes()).ok()?, &asked).ok()?;
-        tracing::debug!(number, id = %payment.id, ?order.conduct, "a seller has a payment");
-        lock(&self.diary).orders.get_mut(number)?.signed.push(payment.id);
-        Some(self.behave(order, payment, async move { honest.send(request).await }).await)
+        let header = request.headers.get(PAYMENT_SIGNATURE).and_then(|header| decode_base64(header.as_bytes()).ok());
+        let (id, last_moment, settle): (PaymentId, _, BoxFuture<'static, Reply>) = match order.seller.hedera() {
+            Some(pay_to) => {
+                let (facilitator, max_timeout_seconds) = (Arc::clone(&self.facilitator), self.life_seconds);
+                let (fee_payer, honest) =
+                    (facilitator.fee_payer(), Seller { facilitator, pay_to, max_timeout_seconds });
+                let Some(header) = header else { return Some(honest.send(request).await) };
+                let asked = Requirements { network: NETWORK, amount, pay_to, fee_payer, max_timeout_seconds };
+                let payment = inspect(&header, &asked).ok()?;
+                let settle = Box::pin(async move { honest.send(request).await });
+                (payment.id.into(), payment.deadline - Duration::from_millis(11_500), settle)
+            }
+            None => {
+                let Some(header) = header else { return self.challenge_on_base(&request, order.seller, amount) };
+                let (payment, base) = (authorization(&header)?, self.base.clone()?);
+                let settle = Box::pin(async move {
+                    status(if base.settle(payment).await { StatusCode::OK } else { StatusCode::PAYMENT_REQUIRED })
+                });
+                (PaymentId::Nonce(payment.nonce), Timestamp::from_secs(payment.valid_before - 3), settle)
+            }
+        };
+        tracing::debug!(number, %id, ?order.conduct, "a seller has a payment");
+        lock(&self.diary).orders.get_mut(number)?.signed.push(id);
+        Some(self.behave(order, id, last_moment, settle).await)
+    }
+
+    fn challenge_on_base(&self, request: &Request, pay_to: Address, amount: Usdc) -> Option<Reply> {
+        let offer = json!({
+            "scheme": "exact", "network": Base::NETWORK.id(), "asset": Base::NETWORK.usdc(), "payTo": pay_to,
+            "amount": amount.micro().to_string(), "maxTimeoutSeconds": self.life_seconds,
+        });
+        let challenge = json!({ "x402Version": 2, "resource": { "url": request.url.as_str() }, "accepts": [offer] });
+        let mut reply = Response { status: StatusCode::PAYMENT_REQUIRED, ..Response::default() };
+        reply.headers.insert(PAYMENT_REQUIRED, STANDARD.encode(challenge.to_string()).parse().ok()?);
+        Some(Ok(reply))
     }
 
     async fn behave(
         &self,
         order: Order,
-        payment: Inspected,
-        settle: impl Future<Output = Reply> + Send + 'static,
+        id: PaymentId,
+        last_moment: Timestamp,
+        settle: BoxFuture<'static, Reply>,
     ) -> Reply {
         let world = &self.world;
         match order.conduct {
@@ -62,14 +93,15 @@ impl Sellers {
             }
             Conduct::Pretends => return status(StatusCode::OK),
             Conduct::ReusesId => {
+                let Some(id) = id.hedera() else { return status(StatusCode::OK) };
                 let (faucet, memo) = (self.teller.faucet(), order.tab.to_string());
                 let client = self.teller.client(faucet);
-                drop(client.transfer_token(payment.id, USDC, faucet, self.float, Usdc::from_micro(1), &memo).await);
+                drop(client.transfer_token(id, USDC, faucet, self.float, Usdc::from_micro(1), &memo).await);
                 return status(StatusCode::OK);
             }
             Conduct::Denies => drop(settle.await),
             Conduct::SettlesLate => {
-                let last_moment = world.sleep(payment.deadline.since(world.now() + Duration::from_millis(11_500)));
+                let last_moment = world.sleep(last_moment.since(world.now()));
                 drop(world.spawn(async {
                     last_moment.await;
                     settle.await
@@ -79,6 +111,16 @@ impl Sellers {
         }
         world.pick([status(StatusCode::PAYMENT_REQUIRED), status(StatusCode::INTERNAL_SERVER_ERROR), silence()])
     }
+}
+
+/// What a payment on Base allows. Its signature is not checked here: the tests on anvil do that.
+fn authorization(header: &[u8]) -> Option<Authorization> {
+    let payment: Value = serde_json::from_slice(header).ok()?;
+    let text = |field: &str| payment.pointer("/payload/authorization")?.get(field)?.as_str();
+    let (address, number) = (|field| text(field)?.parse().ok(), |field| text(field)?.parse::<u64>().ok());
+    let PaymentId::Nonce(nonce) = text("nonce")?.parse().ok()? else { return None };
+    let (value, valid_after, valid_before) = (number("value")?, number("validAfter")?, number("validBefore")?);
+    Some(Authorization { from: address("from")?, to: address("to")?, value, valid_after, valid_before, nonce })
 }
 
 impl Transport for Sellers {
@@ -120,7 +162,7 @@ impl Rig {
             idempotency_key: order.keyed.then(|| format!("order {number}")),
             ..SpendRequest::new(order.tab, format!("http://seller.test/feed/{}?{number}", order.items))
         };
-        let answer = self.call(async move |gateway| gateway.spend(request, Caller::Trusted).await).await;
+        let answer = self.call(async move |gateway| gateway.spender.spend(request, Caller::Trusted).await).await;
         let body = answer.as_ref().and_then(|answer| answer.as_ref().ok()?.body.clone());
         let told = Told::from(answer.map(|answer| answer.map(|answer| answer.reply)));
         tracing::debug!(number, ?order, ?told);

@@ -1,7 +1,7 @@
 use super::*;
 
 async fn problem(scene: &Scene) -> Option<String> {
-    scene.rig.call(async |gateway| Ok(gateway.health().await)).await.unwrap().unwrap().problem
+    scene.rig.call(async |gateway| Ok(gateway.monitor.health().await)).await.unwrap().unwrap().problem
 }
 
 #[test]

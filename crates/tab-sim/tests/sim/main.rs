@@ -46,7 +46,7 @@ fn play(setup: Setup, terms: TermsChange, scenario: impl AsyncFnOnce(&Scene)) {
 impl Scene {
     /// An order for 0.05, with a key.
     fn order(&self, conduct: Conduct) -> usize {
-        self.rig.place(Order { tab: self.tab, seller: FAUCET, items: 25, conduct, keyed: true })
+        self.rig.place(Order { tab: self.tab, seller: FAUCET.into(), items: 25, conduct, keyed: true })
     }
 
     async fn spend(&self, conduct: Conduct) -> Told {

@@ -28,6 +28,11 @@ fn every_seed_passes_and_every_fault_occurs() {
         missing_transfer clean carried missed computed unrated allowance TAB_FROZEN PER_CALL_CAP CONTROL_CLUSTER \
         SELLER_NOT_ALLOWLISTED WINDOW_CAP CEILING_EXCEEDED";
     assert_eq!(expected.split(' ').filter(|word| !words.contains(word)).collect::<Vec<_>>(), [""; 0]);
+    let on_base = |kind, why| {
+        let is_it = |entry: &Entry| entry.text("tx").starts_with("0x") && entry.text("why") == why;
+        records().any(|record| record.all(kind).any(is_it))
+    };
+    assert!(on_base("debit", "") && on_base("repair", "missing_debit") && on_base("repair", "missing_transfer"));
     assert!(records().any(|record| record.messages.len() > record.books.values().flatten().count()), "no repeat");
     let is_reordered = |book: &Vec<Entry>| !book.is_sorted_by_key(|entry| entry.at);
     assert!(records().flat_map(|record| record.books.values()).any(is_reordered));

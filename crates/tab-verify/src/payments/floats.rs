@@ -1,92 +1,133 @@
-//! The transfers of the house's Hedera accounts. Several floats count as one purse.
+//! The transfers of the house's floats, on every chain and in order of time. All floats count as one purse.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tab_core::{AccountId, Timestamp, TokenId, TransactionId, Usdc};
-use tab_hedera::mirror::{History, Transaction};
-use tab_hedera::{Mirror, MirrorError};
-use tab_ledger::tab_in_memo;
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+use tab_core::chain::{Chain, ChainError, Page, Ticket, Tip, Traits, Transfer};
+use tab_core::host::Clock;
+use tab_core::{Address, Network, PaymentId, Timestamp, Usdc};
+use tab_hedera::{HederaChain, Mirror};
+use tab_ledger::Movement;
 
-use super::Transfer;
-use crate::feed::Rows;
 use crate::{Error, MOST_FLOATS};
+
+const MIRROR_POLL: Duration = Duration::from_millis(250);
+const MIRROR_POLLS: u32 = 120;
+
+/// How much was read of the chain beside the topics' own.
+#[derive(Clone, Copy)]
+pub(crate) struct ChainCut {
+    pub network: Network,
+    pub tip: Tip,
+    /// The time of its newest final block.
+    pub final_time: Timestamp,
+    /// Whether the topics were cut after its tip was made, so that every transfer's hold was read.
+    pub before_topics: bool,
+}
+
+struct Reader {
+    chain: Arc<dyn Chain>,
+    /// When the gateway first named the account. Its past is not the gateway's.
+    since: Timestamp,
+    pages: Option<BoxStream<'static, Result<Page, ChainError>>>,
+    page: VecDeque<Transfer>,
+}
 
 pub(crate) struct Floats {
     mirror: Mirror,
-    cut: Timestamp,
-    histories: BTreeMap<AccountId, Rows<Transaction>>,
-    /// The time of each history's next row, in the same order.
-    next: Vec<Option<Timestamp>>,
-    /// From when every float's history is read.
-    since: Timestamp,
+    /// Where the topics are cut.
+    pub cut: Timestamp,
+    pub beside: Option<(Arc<dyn Chain>, ChainCut)>,
+    readers: BTreeMap<Address, Reader>,
 }
 
 impl Floats {
-    pub fn new(mirror: Mirror, cut: Timestamp) -> Self {
-        Self { mirror, cut, histories: BTreeMap::new(), next: Vec::new(), since: Timestamp::EPOCH }
-    }
-
-    /// Reads an account's transactions from a time on, unless they are being read.
-    pub fn watch(&mut self, float: AccountId, since: Timestamp) -> Result<(), Error> {
-        if self.histories.contains_key(&float) {
-            return Ok(());
+    /// Fixes the end of what is read. With a chain beside the mirror's, it waits for the mirror to pass that one's end.
+    pub async fn open(mirror: &Mirror, beside: Option<(Arc<dyn Chain>, &dyn Clock)>) -> Result<Self, Error> {
+        let mut floats = Self { mirror: mirror.clone(), cut: Timestamp::EPOCH, beside: None, readers: BTreeMap::new() };
+        let Some((chain, clock)) = beside else { return Ok(Self { cut: mirror.clock().await?, ..floats }) };
+        let (network, final_time, tip) = (chain.network(), chain.final_time().await?, chain.tip().await?);
+        // Either clock may be off, so both are waited for, within reason.
+        let seen = clock.now();
+        let wanted = tip.time.clamp(seen, seen + Traits::of(network).clock_slack);
+        for polls in 0..=MIRROR_POLLS {
+            floats.cut = mirror.clock().await?;
+            if floats.cut >= wanted || polls == MIRROR_POLLS {
+                break;
+            }
+            clock.sleep(MIRROR_POLL).await;
         }
-        if self.histories.len() == MOST_FLOATS {
-            return Err(Error::TooManyFloats);
-        }
-        // Every kind is read, since an airdrop or a contract call can empty a float too.
-        let after = Some(since - Duration::from_nanos(1));
-        let which = History { after, until: Some(self.cut), successful: true, ..History::default() };
-        self.histories.insert(float, Rows::new(self.mirror.history(float, which)));
-        self.since = since;
-        Ok(())
-    }
-
-    /// When the next transaction reached consensus.
-    pub async fn next_time(&mut self) -> Result<Option<Timestamp>, MirrorError> {
-        self.next.clear();
-        for history in self.histories.values_mut() {
-            self.next.push(history.peek().await?.map(|row| row.consensus));
-        }
-        Ok(self.next.iter().flatten().min().copied())
-    }
-
-    /// Takes the transaction whose time [`next_time`](Self::next_time) gave, from each history that has it.
-    pub fn take(&mut self, time: Timestamp, token: TokenId) -> Option<Transfer> {
-        let due = self.histories.values_mut().zip(&self.next).filter(|(_, next)| **next == Some(time));
-        let row = due.fold(None, |_, (history, _)| history.take())?;
-        self.transfer(&row, token)
-    }
-
-    /// Money that came in under an id before the histories start.
-    pub async fn earlier_inflow(&self, id: TransactionId, token: TokenId) -> Result<Option<Transfer>, MirrorError> {
-        if id.valid_start >= self.since {
-            return Ok(None);
-        }
-        let rows = self.mirror.transactions(id).await?;
-        let earlier = rows.iter().filter(|row| row.consensus < self.since);
-        Ok(earlier.filter_map(|row| self.transfer(row, token)).find(|transfer| transfer.net.is_positive()))
-    }
-
-    fn transfer(&self, row: &Transaction, token: TokenId) -> Option<Transfer> {
-        let mut others = row.movements(token);
-        let ours = self.histories.keys().filter_map(|float| others.remove(float));
-        let net = Some(ours.fold(Usdc::ZERO, Usdc::saturating_add)).filter(|net| *net != Usdc::ZERO)?;
-        let facing =
-            others.into_iter().map(|(party, gain)| (party.into(), if net.is_positive() { -gain } else { gain }));
-        let memo = std::str::from_utf8(&row.memo).unwrap_or_default().trim();
-        let submitted = row.nonce == 0 && !row.scheduled;
-        let plain = submitted && row.name == "CRYPTOTRANSFER";
-        Some(Transfer {
-            id: row.id.into(),
-            at: row.consensus,
-            net,
-            parties: facing.filter(|(_, amount)| amount.is_positive()).collect(),
-            submitted,
-            house: memo == "house",
-            memo_tab: plain.then(|| tab_in_memo(&row.memo)).flatten(),
-            before_books: false,
+        Ok(Self {
+            beside: Some((chain, ChainCut { network, tip, final_time, before_topics: floats.cut >= wanted })),
+            ..floats
         })
+    }
+
+    /// Reads an account's transfers from a time on, unless they are being read. Returns false if its chain was not given.
+    pub fn watch(&mut self, network: Network, float: Address, since: Timestamp) -> Result<bool, Error> {
+        let (chain, tip): (Arc<dyn Chain>, _) = match (network.usdc_token(), &self.beside) {
+            (Some(usdc), _) => {
+                let home = HederaChain { network, usdc, mirror: self.mirror.clone(), nodes: None };
+                (Arc::new(home), Tip { time: self.cut, ..Tip::default() })
+            }
+            (None, Some((chain, cut))) if cut.network == network => (Arc::clone(chain), cut.tip),
+            (None, Some((_, cut))) => return Err(Error::WrongChain { served: cut.network, wanted: network }),
+            (None, None) => return Ok(false),
+        };
+        self.readers.entry(float).or_insert_with(|| {
+            let after = since - Traits::of(network).clock_slack - Duration::from_nanos(1);
+            Reader { pages: Some(chain.transfers(float, after, tip)), chain, since, page: VecDeque::new() }
+        });
+        let watched = self.readers.values().filter(|reader| reader.chain.network() == network).count();
+        if watched > MOST_FLOATS { Err(Error::TooManyFloats) } else { Ok(true) }
+    }
+
+    /// Takes the next movement, if that is no later than `until`, with whether it is from before its float was named.
+    pub async fn take(&mut self, until: Option<Timestamp>) -> Result<Option<(Movement, bool)>, ChainError> {
+        loop {
+            for Reader { pages, page, .. } in self.readers.values_mut() {
+                while let Some(more) = pages.as_mut().filter(|_| page.is_empty()) {
+                    match more.try_next().await? {
+                        Some((next, _)) => *page = next.into(),
+                        None => *pages = None,
+                    }
+                }
+            }
+            let fronts =
+                self.readers.iter_mut().filter_map(|(float, reader)| Some((reader.page.front()?.at, *float, reader)));
+            let due = fronts.filter(|(at, ..)| until.is_none_or(|until| *at <= until)).min_by_key(|(at, ..)| *at);
+            let Some((transfer, float, since)) =
+                due.and_then(|(_, float, reader)| Some((reader.page.pop_front()?, float, reader.since)))
+            else {
+                return Ok(None);
+            };
+            // A transfer of several floats is in the history of each, and counts in the first one's.
+            if transfer.gains.keys().find(|account| self.readers.contains_key(account)) == Some(&float)
+                && let Some(movement) = self.movement(&transfer)
+            {
+                return Ok(Some((movement, transfer.at < since)));
+            }
+        }
+    }
+
+    /// Money that came in under an id before the floats were read.
+    pub async fn earlier_inflow(&mut self, id: PaymentId) -> Result<Option<Movement>, ChainError> {
+        let home =
+            self.readers.iter().filter(|(float, _)| float.hedera().is_some()).max_by_key(|(_, reader)| reader.since);
+        let Some((start, (&payee, Reader { chain, since, .. }))) = id.hedera().map(|id| id.valid_start).zip(home)
+        else {
+            return Ok(None);
+        };
+        let ticket = Ticket { network: chain.network(), id, payee, amount: Usdc::ZERO, start, deadline: *since };
+        let transfer = if start < *since { chain.find(payee, &ticket).await?.0 } else { None };
+        let earlier = transfer.filter(|transfer| transfer.at < *since).and_then(|transfer| self.movement(&transfer));
+        Ok(earlier.filter(|movement| movement.net.is_positive()))
+    }
+
+    fn movement(&self, transfer: &Transfer) -> Option<Movement> {
+        Movement::of(transfer, |account| self.readers.contains_key(account))
     }
 }

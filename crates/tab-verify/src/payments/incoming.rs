@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use tab_core::{AccountId, PaymentId, Timestamp};
-use tab_ledger::Credit;
+use tab_ledger::{Credit, Movement};
 
-use super::Transfer;
+use super::other_than;
 use crate::findings::{Findings, Place};
 use crate::tabs::Tabs;
 use crate::{Check, PATIENCE, Subject};
@@ -14,11 +14,6 @@ struct Booked {
     credit: Credit,
     i: u64,
     place: Place,
-}
-
-struct Inflow {
-    transfer: Transfer,
-    depositor: Option<AccountId>,
 }
 
 /// A deposit that was credited.
@@ -32,7 +27,7 @@ struct Deposit {
 #[derive(Default)]
 pub(super) struct Incoming {
     without_transfer: BTreeMap<PaymentId, Booked>,
-    without_credit: BTreeMap<PaymentId, Inflow>,
+    without_credit: BTreeMap<PaymentId, Movement>,
     matched: HashSet<PaymentId>,
     deposits: Vec<Deposit>,
 }
@@ -50,8 +45,8 @@ impl Incoming {
         }
     }
 
-    pub fn transfer(&mut self, transfer: Transfer, depositor: Option<AccountId>, findings: &mut Findings) {
-        let (id, inflow) = (transfer.id, Inflow { transfer, depositor });
+    pub fn transfer(&mut self, inflow: Movement, findings: &mut Findings) {
+        let id = inflow.id;
         if let Some(booked) = self.without_transfer.remove(&id) {
             self.compare(&booked, &inflow, findings);
         } else if !self.matched.contains(&id) {
@@ -59,20 +54,19 @@ impl Incoming {
         }
     }
 
-    fn compare(&mut self, booked: &Booked, inflow: &Inflow, findings: &mut Findings) {
-        let (Booked { credit, i, place }, Inflow { transfer, depositor }) = (booked, inflow);
+    fn compare(&mut self, Booked { credit, i, place }: &Booked, transfer: &Movement, findings: &mut Findings) {
         let (id, subject) = (transfer.id, Subject::payment(transfer.id, Some(*place)));
         self.matched.insert(id);
         if credit.amt != transfer.net {
             let detail = format_args!("it credits {}, and the float received {}", credit.amt, transfer.net);
             findings.violation(Check::ReceiptMatchesTransfer, subject, detail);
-        } else if let Some(payer) = transfer.other_than(credit.cp) {
+        } else if let Some(payer) = other_than(transfer, credit.cp) {
             let detail = format_args!("it names {} as the payer, and the money came from {payer}", credit.cp);
             findings.violation(Check::ReceiptMatchesTransfer, subject, detail);
         }
         // A sale can carry any memo, but its fee is paid by a facilitator and not by the buyer.
         let sent_by_payer = id.hedera().is_some_and(|id| credit.cp == id.payer.into());
-        if *depositor == Some(place.tab) && sent_by_payer && !credit.att {
+        if transfer.depositor == Some(place.tab) && sent_by_payer && !credit.att {
             self.deposits.push(Deposit { id, at: transfer.at, tab: place.tab, i: *i });
         }
     }
@@ -88,11 +82,11 @@ impl Incoming {
             let due = findings.due_for_earlier(place);
             findings.owed(Check::ReceiptMatchesTransfer, Subject::payment(id, Some(place)), due, detail);
         }
-        for (id, Inflow { transfer, depositor }) in self.without_credit {
+        for (id, Movement { depositor, net, at, .. }) in self.without_credit {
             if depositor.is_some() {
                 let subject = Subject { tab: depositor, ..Subject::payment(id, None) };
-                let detail = format_args!("a deposit of {} has no credit", transfer.net);
-                findings.owed(Check::TransferHasReceipt, subject, transfer.at + PATIENCE, detail);
+                let detail = format_args!("a deposit of {net} has no credit");
+                findings.owed(Check::TransferHasReceipt, subject, at + PATIENCE, detail);
             }
         }
         for Deposit { id, at, tab, i } in self.deposits {

@@ -3,52 +3,25 @@
 //! The parts of a payment come in any order, and are kept until they agree. After that only its id is.
 //! Money in and money out are kept apart: a seller's fee payer can put any transaction under our payment's id.
 
-mod chain;
 mod floats;
 mod incoming;
 mod outgoing;
 
-pub(crate) use chain::{ChainCut, ChainFloats};
-pub(crate) use floats::Floats;
+pub(crate) use floats::{ChainCut, Floats};
 use incoming::Incoming;
 use outgoing::Outgoing;
-use tab_core::{AccountId, Address, PaymentId, Timestamp, TransactionId, Usdc};
-use tab_ledger::{Body, Message};
+use tab_core::{Address, PaymentId};
+use tab_ledger::{Body, Message, Movement};
 
 use crate::findings::{Findings, Place};
 use crate::tabs::Tabs;
 
-/// Money that moved into or out of a float. Each rail's reader gives these.
-pub(crate) struct Transfer {
-    pub id: PaymentId,
-    pub at: Timestamp,
-    /// What the house gained, or lost if negative. It is not zero.
-    pub net: Usdc,
-    /// What each account on the other side paid or received, above zero.
-    pub parties: Vec<(Address, Usdc)>,
-    /// Whether it is the transaction submitted under its id, and not one that ran from it.
-    pub submitted: bool,
-    /// Whether its memo is `house`.
-    pub house: bool,
-    /// The account that its memo names, if it is a plain transfer.
-    pub memo_tab: Option<AccountId>,
-    /// Whether its chain dates it before the float was named, so that it needs no receipt.
-    pub before_books: bool,
-}
-
-impl Transfer {
-    /// Who paid or received the most, and how much.
-    fn main_party(&self) -> Option<(Address, Usdc)> {
-        self.parties.iter().copied().max_by_key(|(_, amount)| *amount)
-    }
-
-    /// Describes who is on the other side, unless that is `party`.
-    fn other_than(&self, party: Address) -> Option<String> {
-        match self.main_party() {
-            Some((_, most)) if self.parties.contains(&(party, most)) => None,
-            Some((other, _)) => Some(other.to_string()),
-            None => Some("no account".to_owned()),
-        }
+/// Describes who is on the other side of a movement, unless that is `party`.
+fn other_than(movement: &Movement, party: Address) -> Option<String> {
+    match movement.main_party() {
+        Some((_, most)) if movement.parties.contains(&(party, most)) => None,
+        Some((other, _)) => Some(other.to_string()),
+        None => Some("no account".to_owned()),
     }
 }
 
@@ -75,19 +48,19 @@ impl Payments {
         }
     }
 
-    /// Takes a transfer. `depositor` is the open tab that its memo names.
-    pub fn transfer(&mut self, transfer: Transfer, depositor: Option<AccountId>, findings: &mut Findings) {
+    /// Takes a movement, whose `depositor` is a tab that was open. One from before the books needs no receipt.
+    pub fn transfer(&mut self, transfer: Movement, before_books: bool, findings: &mut Findings) {
         findings.report.counts.transfers += 1;
         if transfer.net.is_positive() {
-            self.incoming.transfer(transfer, depositor, findings);
+            self.incoming.transfer(transfer, findings);
         } else {
-            self.outgoing.transfer(transfer, findings);
+            self.outgoing.transfer(transfer, before_books, findings);
         }
     }
 
-    /// The transactions that have a credit, and were not among the transfers.
-    pub fn credited_unseen(&self) -> Vec<TransactionId> {
-        self.incoming.unseen().filter_map(PaymentId::hedera).collect()
+    /// The payments that have a credit, and were not among the transfers.
+    pub fn credited_unseen(&self) -> Vec<PaymentId> {
+        self.incoming.unseen().collect()
     }
 
     /// Judges each payment that is unfinished at the cut.

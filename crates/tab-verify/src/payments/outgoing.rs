@@ -1,18 +1,15 @@
 //! Money out of the float: purchases, payouts and the house's own.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
 
+use tab_core::chain::{Tip, Traits};
 use tab_core::words::Discrepancy;
 use tab_core::{Address, Network, PaymentId, Timestamp, Usdc};
-use tab_ledger::{Debit, Hold, HoldId, Repair, Settlement};
+use tab_ledger::{Debit, Hold, HoldId, Movement, Repair, Settlement};
 
-use super::{ChainCut, Transfer};
+use super::{ChainCut, other_than};
 use crate::findings::{Findings, Place};
-use crate::{CHAIN_SLACK, Check, HouseOutflow, PATIENCE, Subject};
-
-/// The longest that a Hedera transaction is valid for.
-const PAYOUT_LIFE: Duration = Duration::from_secs(180);
+use crate::{Check, HouseOutflow, PATIENCE, Subject};
 
 /// What a hold, debit, payout or repair says. `amt` is what it does, or would do, to the tab's balance.
 #[derive(Clone, Copy)]
@@ -38,7 +35,7 @@ impl Notice {
     fn unread(&self, chain: Option<ChainCut>, as_of: Timestamp) -> Option<String> {
         match (self.net?, chain) {
             (net, None) => Some(format!("it is paid on {}, which was not read: pass --evm-rpc", net.name())),
-            (_, Some(ChainCut { end, .. })) if end < self.lapses && end + PATIENCE < as_of => {
+            (_, Some(ChainCut { tip: Tip { time: end, .. }, .. })) if end < self.lapses && end + PATIENCE < as_of => {
                 Some(format!("the EVM node is behind: its newest block is from {end}"))
             }
             _ => None,
@@ -46,12 +43,13 @@ impl Notice {
     }
 }
 
+/// What the topics and the ledger have of one payment.
 #[derive(Default)]
-struct Payment {
+struct Trail {
     notice: Option<Notice>,
     debit: Option<Entry>,
     repair: Option<(Entry, Discrepancy)>,
-    transfer: Option<Transfer>,
+    transfer: Option<Movement>,
 }
 
 /// Why a payment's parts do not agree.
@@ -81,7 +79,7 @@ impl Fault {
     }
 }
 
-impl Payment {
+impl Trail {
     fn receipts(&self) -> impl Iterator<Item = Entry> {
         self.debit.into_iter().chain(self.repair.map(|(repair, _)| repair))
     }
@@ -105,7 +103,7 @@ impl Payment {
             return Fault::mismatch(entry, Remedy::Nothing, detail);
         }
         if let Some(transfer) = &self.transfer {
-            let slack = if notice.net.is_some() { CHAIN_SLACK } else { Duration::ZERO };
+            let slack = notice.net.map(|net| Traits::of(net).clock_slack).unwrap_or_default();
             if transfer.at + slack < named.place.consensus {
                 let detail = format!("the money left at {}, before this reached consensus", transfer.at);
                 return Fault::new(Check::HoldBeforePayment, named, Remedy::Nothing, detail);
@@ -114,7 +112,7 @@ impl Payment {
                 let detail = format!("the money left at {}, after this had lapsed", transfer.at);
                 return Fault::new(Check::HoldBeforePayment, named, Remedy::Nothing, detail);
             }
-            if let Some(payee) = transfer.other_than(named.cp) {
+            if let Some(payee) = other_than(transfer, named.cp) {
                 let detail = format!("it names {} as the payee, and the money went to {payee}", named.cp);
                 return Fault::mismatch(self.debit.unwrap_or(named), Remedy::Nothing, detail);
             }
@@ -126,25 +124,24 @@ impl Payment {
     }
 
     fn check_repair(&self, repair: Entry, why: Discrepancy) -> Result<(), Fault> {
-        let (had_debit, had_transfer) = match why {
-            Discrepancy::MissingDebit => (false, true),
-            Discrepancy::MissingTransfer => (true, false),
-            Discrepancy::AmountMismatch => (true, true),
-        };
-        if had_debit && self.debit.is_none() {
-            return Fault::mismatch(repair, Remedy::Earlier, format!("{why} needs a debit to put right"));
-        }
-        let booked = self.receipts().fold(Usdc::ZERO, |sum, entry| sum.saturating_add(entry.amt));
-        if booked != self.moved() {
+        let (booked, moved) = (self.debit.map(|debit| debit.amt), self.transfer.as_ref().map(|transfer| transfer.net));
+        let left = booked.unwrap_or_default().saturating_add(repair.amt);
+        if Repair::due(booked, moved) == Some((why, repair.amt)) {
+            Ok(())
+        } else if booked.is_none() && why != Discrepancy::MissingDebit {
+            Fault::mismatch(repair, Remedy::Earlier, format!("{why} needs a debit to put right"))
+        } else if left == self.moved() {
+            Fault::mismatch(repair, Remedy::Nothing, format!("{why} is not what was wrong"))
+        } else {
             // No transfer is read until a `register` names the float, and that can be in the tab's gap.
-            let remedy = if had_transfer && self.transfer.is_none() { Remedy::Earlier } else { Remedy::Nothing };
-            let detail = format!("it leaves {} booked as paid, and the float paid {}", -booked, -self.moved());
-            return Fault::mismatch(repair, remedy, detail);
+            let remedy =
+                if moved.is_none() && why != Discrepancy::MissingTransfer { Remedy::Earlier } else { Remedy::Nothing };
+            Fault::mismatch(
+                repair,
+                remedy,
+                format!("it leaves {} booked as paid, and the float paid {}", -left, -self.moved()),
+            )
         }
-        if (had_debit, had_transfer) != (self.debit.is_some(), self.transfer.is_some()) {
-            return Fault::mismatch(repair, Remedy::Nothing, format!("{why} is not what was wrong"));
-        }
-        Ok(())
     }
 
     fn check_unrepaired(&self, notice: Notice) -> Result<(), Fault> {
@@ -175,17 +172,19 @@ impl Payment {
 
 pub(super) struct Outgoing {
     chain: Option<ChainCut>,
-    open: BTreeMap<PaymentId, Box<Payment>>,
+    open: BTreeMap<PaymentId, Box<Trail>>,
     finished: HashSet<PaymentId>,
+    /// The transfers that their chain dates before their float was named, which need no receipt.
+    before_books: HashSet<PaymentId>,
 }
 
 impl Outgoing {
     pub fn new(chain: Option<ChainCut>) -> Self {
-        Self { chain, open: BTreeMap::new(), finished: HashSet::new() }
+        Self { chain, open: BTreeMap::new(), finished: HashSet::new(), before_books: HashSet::new() }
     }
 
     /// Adds one part to a payment, or gives it back if the payment has that part already.
-    fn add<T>(&mut self, id: PaymentId, part: T, slot: impl FnOnce(&mut Payment) -> &mut Option<T>) -> Result<(), T> {
+    fn add<T>(&mut self, id: PaymentId, part: T, slot: impl FnOnce(&mut Trail) -> &mut Option<T>) -> Result<(), T> {
         if self.finished.contains(&id) {
             return Err(part);
         }
@@ -230,7 +229,11 @@ impl Outgoing {
     pub fn payout(&mut self, settlement: &Settlement, place: Place, findings: &mut Findings) {
         let Some(tx) = settlement.tx else { return };
         let entry = Entry { place, cp: place.tab.into(), amt: -settlement.paid, hold: None };
-        if self.announce(tx.into(), Notice { entry, lapses: tx.valid_start + PAYOUT_LIFE, net: None }, findings) {
+        if self.announce(
+            tx.into(),
+            Notice { entry, lapses: tx.valid_start + Traits::of(Network::HederaMainnet).longest_life, net: None },
+            findings,
+        ) {
             self.book(tx.into(), entry, findings);
         }
     }
@@ -243,11 +246,12 @@ impl Outgoing {
         }
     }
 
-    pub fn transfer(&mut self, transfer: Transfer, findings: &mut Findings) {
+    pub fn transfer(&mut self, transfer: Movement, before_books: bool, findings: &mut Findings) {
         let id = transfer.id;
+        self.before_books.extend(before_books.then_some(id));
         let added =
-            if transfer.submitted { self.add(id, transfer, |payment| &mut payment.transfer) } else { Err(transfer) };
-        if let Err(transfer) = added {
+            if transfer.is_signed { self.add(id, transfer, |payment| &mut payment.transfer) } else { Err(transfer) };
+        if let (Err(transfer), false) = (added, before_books) {
             unannounced(&transfer, self.chain, findings);
         }
     }
@@ -256,7 +260,11 @@ impl Outgoing {
         for (id, payment) in self.open {
             let subject = |place| Subject::payment(id, Some(place));
             let Some(notice) = payment.notice else {
-                payment.transfer.iter().for_each(|transfer| unannounced(transfer, self.chain, findings));
+                payment
+                    .transfer
+                    .iter()
+                    .filter(|_| !self.before_books.contains(&id))
+                    .for_each(|transfer| unannounced(transfer, self.chain, findings));
                 for Entry { place, .. } in payment.receipts() {
                     let detail = "no hold or settlement names its payment";
                     findings.owed(
@@ -294,12 +302,9 @@ impl Outgoing {
 }
 
 /// An outflow that nothing names. A hold or settlement is public before its money moves, so none is on its way.
-fn unannounced(transfer: &Transfer, chain: Option<ChainCut>, findings: &mut Findings) {
-    if transfer.before_books {
-        return;
-    }
+fn unannounced(transfer: &Movement, chain: Option<ChainCut>, findings: &mut Findings) {
     let (amount, to) = (-transfer.net, transfer.main_party().map(|(party, _)| party));
-    if transfer.house {
+    if transfer.is_house {
         findings.report.house_outflows.push(HouseOutflow { transaction: transfer.id, at: transfer.at, amount, to });
     } else {
         let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
@@ -307,7 +312,12 @@ fn unannounced(transfer: &Transfer, chain: Option<ChainCut>, findings: &mut Find
         let subject = Subject::payment(transfer.id, None);
         match chain.filter(|chain| transfer.id.hedera().is_none() && !chain.before_topics) {
             // The mirror lags, and may have yet to show the hold.
-            Some(_) => findings.owed(Check::TransferHasReceipt, subject, transfer.at + CHAIN_SLACK, detail),
+            Some(chain) => findings.owed(
+                Check::TransferHasReceipt,
+                subject,
+                transfer.at + Traits::of(chain.network).clock_slack,
+                detail,
+            ),
             None => findings.violation(Check::TransferHasReceipt, subject, detail),
         }
     }

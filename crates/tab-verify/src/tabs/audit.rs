@@ -1,9 +1,7 @@
 //! One tab's book, with each message compared to what the book called for.
 
-use std::time::Duration;
-
 use tab_core::words::Outcome;
-use tab_core::{AccountId, PaymentId, Timestamp, Usdc};
+use tab_core::{AccountId, Timestamp, Usdc};
 use tab_ledger::{Body, Book, BookError, Hold, Message, Purchase, Register, Settlement};
 use tab_scoring::model;
 
@@ -11,9 +9,6 @@ use super::scoring::Scoring;
 use crate::findings::{Findings, Place, differences};
 use crate::origins::Origins;
 use crate::{Check, PATIENCE};
-
-/// A payment's longest life, and 10 s.
-const LONGEST_HOLD: Duration = Duration::from_secs(130);
 
 /// A settlement whose outcome is `missed`.
 #[derive(Clone, Copy)]
@@ -91,25 +86,12 @@ impl Audit {
     fn fault_of(&mut self, hold: &Hold, ts: Timestamp) -> Option<String> {
         let (book, graph) = (&self.book, &self.scoring.graph);
         let purchase = Purchase { seller: hold.cp, price: Some(hold.amt), max: None };
-        let on_its_network = match (hold.pay, hold.net) {
-            (PaymentId::Hedera(_), None) => true,
-            (PaymentId::Nonce(_), Some(net)) => !net.is_hedera() && book.terms().floats.contains_key(&net),
-            _ => false,
-        };
-        if let Err(refusal) = book.judge(graph, purchase, book.held(ts), ts) {
-            Some(format!("{} should have refused it. {}", refusal.rule, refusal.reason))
-        } else if !book.can_vouch_for(graph, hold.cp) {
-            Some(format!("seller {} is not on the allowlist, and its ancestry was not published", hold.cp))
-        } else if hold.exp < ts || hold.exp > ts + LONGEST_HOLD {
-            Some(format!("it lapses at {}, which is not within 130 s after its ts, {ts}", hold.exp))
-        } else if !on_its_network {
-            Some(format!("payment {} is not of a network on which the house has a float", hold.pay))
-        } else if let Some(due) = book.next_settlement().filter(|due| *due <= ts) {
-            Some(format!("a settlement has been due since {due}, and must come first"))
-        } else {
-            let lower = self.scoring.overdue_shrink(book, ts)?;
-            Some(format!("the ceiling should first have shrunk from {} to {lower}", book.ceiling()))
+        if let Err(obstacle) = book.admit(graph, purchase, book.held(ts), ts).and_then(|_| book.check_payment(hold, ts))
+        {
+            return Some(obstacle.to_string());
         }
+        let lower = self.scoring.overdue_shrink(book, ts)?;
+        Some(format!("the ceiling should first have shrunk from {} to {lower}", book.ceiling()))
     }
 
     fn check_settlement(&mut self, published: &Settlement, message: &Message, place: Place, findings: &mut Findings) {
@@ -121,13 +103,12 @@ impl Audit {
             }
             Err(error) => return findings.violation(Check::SettlementArithmetic, place, error),
         };
-        // A house that cannot pay leaves the money on the tab.
-        let paid = if published.paid == Usdc::ZERO { Usdc::ZERO } else { expected.paid };
-        let expected = Settlement { paid, tx: published.tx, ..expected };
+        let expected = if published.paid == Usdc::ZERO { expected.withheld() } else { expected };
+        let expected = Settlement { tx: published.tx, ..expected };
         let mut fault = |detail: &str| findings.violation(Check::SettlementArithmetic, place, detail);
         if *published != expected {
             fault(&differences(published, &expected));
-        } else if published.tx.is_some() != paid.is_positive() {
+        } else if published.tx.is_some() != expected.paid.is_positive() {
             fault("it must name a transaction if it pays out, and only then");
         } else if published.tx.is_some_and(|tx| tx.valid_start > message.ts + PATIENCE) {
             fault("its payout is dated far ahead, so nobody could tell that it never happened");

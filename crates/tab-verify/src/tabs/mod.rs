@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use audit::Audit;
 pub(crate) use audit::Miss;
 use tab_core::{AccountId, Timestamp};
-use tab_ledger::{Merge, Message};
+use tab_ledger::{CLOCK_LEAD, Merge, Message};
 
 use crate::findings::{Findings, Place};
 use crate::origins::Origins;
-use crate::{CLOCK_LEAD, Check, PATIENCE};
+use crate::{Check, PATIENCE};
 
 struct Tab {
     merge: Merge<Box<(Message, Place)>>,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::words::Discrepancy;
 use tab_core::{Address, EvmAddress, Network, PaymentId, Timestamp, Usdc};
-use tab_evm::{History, Rpc, UsdcContract};
+use tab_evm::{EvmChain, Rpc};
 use tab_ledger::{Body, Hold, Register};
 use tab_verify::Check::*;
 use tab_x402::{Request, Response, Transport, TransportError};
@@ -84,11 +84,9 @@ impl Node {
         let node = Arc::new(Self { now: g.consensus.max(g.now) + seconds(after), ..self.clone() });
         let mirror = g.ledger.mirror_at(node.now - seconds(mirror_lag)).client();
         finish(async {
-            let usdc = UsdcContract::find(Rpc::parse(node.clone(), node.clone(), "http://node.invalid").unwrap())
-                .await
-                .unwrap();
-            let history = History::up_to_now(usdc, node).await.unwrap();
-            tab_verify::verify_with_chain(&mirror, Some(history), TOPICS, |_| {}).await.unwrap()
+            let usdc =
+                EvmChain::find(Rpc::parse(node.clone(), node.clone(), "http://node.invalid").unwrap()).await.unwrap();
+            tab_verify::verify_with_chain(&mirror, Some((Arc::new(usdc), &*node)), TOPICS, |_| {}).await.unwrap()
         })
     }
 

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use http::header::CONTENT_LENGTH;
 use http::{HeaderValue, Method};
 use tab_core::host::BoxFuture;
+use tab_core::host::lock;
 use tab_core::text::with_causes;
 use url::Url;
 
@@ -85,7 +86,7 @@ impl HttpTransport {
     }
 
     fn client(&self, route: Route, keeps: bool) -> Result<reqwest::Client, TransportError> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&self.clients);
         if let Some(client) = clients.get(&(route, keeps)) {
             return Ok(client.clone());
         }

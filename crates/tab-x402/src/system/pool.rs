@@ -2,9 +2,10 @@
 //!
 //! The HTTP client bounds them only for each host, and a caller can name any number of hosts.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use tab_core::host::lock;
 use url::{Origin, Url};
 
 pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -32,12 +33,8 @@ impl Pool {
         Arc::new(Self { most, places: Mutex::default() })
     }
 
-    fn places(&self) -> MutexGuard<'_, Places> {
-        self.places.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn place(self: &Arc<Self>, url: &Url) -> Option<Place> {
-        let (origin, mut places) = (url.origin(), self.places());
+        let (origin, mut places) = (url.origin(), lock(&self.places));
         let closed = places.idle.partition_point(|(_, since)| since.elapsed() > SURELY_CLOSED);
         places.idle.drain(..closed);
         match places.idle.iter().rposition(|(idle, _)| *idle == origin) {
@@ -52,7 +49,7 @@ impl Pool {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut places = self.0.places();
+        let mut places = lock(&self.0.places);
         places.in_use -= 1;
         places.idle.push((self.1.clone(), Instant::now()));
     }

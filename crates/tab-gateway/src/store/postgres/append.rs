@@ -4,14 +4,14 @@ use serde_json::{Map, Value, json};
 use tab_core::Usdc;
 use tab_postgres::Pool;
 
-use crate::store::sql::{Columns, KeyColumns, int, tab_key, time};
-use crate::store::{Alert, Append, Appended, Payment, StoreError, Stored, StoredMessage, Writes};
+use crate::store::sql::{KeyColumns, int, tab_key, time};
+use crate::store::{Alert, Append, Appended, PaymentRow, StoreError, StoreResult, StoredMessage, Writes};
 
 const CALL: &str = "SELECT outcome, elsewhere FROM append(
     ROW($1::bigint, $2::bigint, $3::bigint, $4::bigint, $5::bigint, $6::text), $7, $8, $9, $10::text::jsonb, $11, $12)";
 
-pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
-    let keys = writes.attempts.values().flatten().map(KeyColumns::of).collect::<Stored<Vec<_>>>()?;
+pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }: Append) -> StoreResult<Appended> {
+    let keys = writes.attempts.values().flatten().map(KeyColumns::of).collect::<StoreResult<Vec<_>>>()?;
     let (tab, bodies): (_, Vec<&[u8]>) = (tab_key(tab), keys.iter().map(|key| key.body).collect());
     let values: super::Values = &[
         &tab,
@@ -19,7 +19,7 @@ pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }
         &row.wake_at.map(time),
         &row.exposure.micro(),
         &row.ceiling.micro(),
-        &row.snapshot,
+        &row.state,
         &fence.map(|instance| instance.0),
         &gate.is_some(),
         &gate.and_then(|gate| gate.most_elsewhere).map(Usdc::micro),
@@ -27,22 +27,22 @@ pub(super) async fn append(pool: &Pool, Append { tab, row, fence, gate, writes }
         &bodies,
         &writes.flows_from.map(int),
     ];
-    let answer =
-        pool.query(CALL, values).await?.pop().ok_or_else(|| StoreError("append gave no outcome".to_owned()))?;
-    Ok(match answer.text(0)?.as_str() {
+    let mut answer =
+        super::rows(pool, CALL, values).await?.pop().ok_or_else(|| StoreError("append gave no outcome".to_owned()))?;
+    Ok(match answer.text()?.as_str() {
         "done" => Appended::Done,
         "conflict" => Appended::Conflict,
         "lease lost" => Appended::LeaseLost,
         "paused" => Appended::Paused,
-        "over limit" => Appended::OverLimit { elsewhere: answer.amount(1)? },
+        "over limit" => Appended::OverLimit { elsewhere: answer.amount()? },
         other => return Err(StoreError(format!("append gave the outcome {other:?}"))),
     })
 }
 
 /// A column of JSON goes as a string, so that its bytes are kept.
-fn lists(tab: i64, writes: &Writes, keys: &[KeyColumns]) -> Stored<String> {
+fn lists(tab: i64, writes: &Writes, keys: &[KeyColumns]) -> StoreResult<String> {
     let Writes { messages, new_payments, payments, attempts, flows, weights, examined, alerts, .. } = writes;
-    let payment = |payment: &Payment| {
+    let payment = |payment: &PaymentRow| {
         let (key, check_at, expires) =
             (payment.key().to_string(), payment.check_at().map(time), payment.expires().map(time));
         Ok(json!({"key": key, "check_at": check_at, "expires": expires, "json": serde_json::to_string(payment)?}))
@@ -76,14 +76,14 @@ fn lists(tab: i64, writes: &Writes, keys: &[KeyColumns]) -> Stored<String> {
     });
 
     let lists: [(&str, Vec<Value>); 9] = [
-        ("new_payments", new_payments.values().map(payment).collect::<Stored<_>>()?),
-        ("payments", payments.values().map(payment).collect::<Stored<_>>()?),
+        ("new_payments", new_payments.values().map(payment).collect::<StoreResult<_>>()?),
+        ("payments", payments.values().map(payment).collect::<StoreResult<_>>()?),
         ("messages", messages.collect()),
         ("forgotten", forgotten.collect()),
         ("attempts", attempts.collect()),
         ("flows", flows.collect()),
         ("weights", weights.collect()),
-        ("examined", examined.collect::<Stored<_>>()?),
+        ("examined", examined.collect::<StoreResult<_>>()?),
         ("alerts", alerts.collect()),
     ];
     let filled = lists.into_iter().filter(|(_, rows)| !rows.is_empty());

@@ -1,17 +1,18 @@
 //! The one write that changes a tab.
 
-use rusqlite::Connection;
+use rusqlite::{Connection, params_from_iter};
+use tab_core::Usdc;
 
-use super::columns::{one, run};
-use crate::store::sql::{Columns, KeyColumns, int, tab_key, time};
-use crate::store::{Alert, Append, Appended, JOBS_LEASE, PAUSED, Stored, StoredMessage};
+use super::columns::{numbered, rows, run};
+use crate::store::sql::{self, KeyColumns, RAISE, int, one, tab_key, time};
+use crate::store::{Append, Appended, JOBS_LEASE, PAUSED, Row, StoreResult, StoredMessage};
 
 /// The caller rolls back unless this returns `Done`.
-pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: Append) -> Stored<Appended> {
+pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: Append) -> StoreResult<Appended> {
     let tab = tab_key(tab);
     if let Some(instance) = fence {
         let sql = "SELECT 1 FROM leases WHERE name = ?1 AND instance = ?2";
-        if one(db, sql, (JOBS_LEASE, instance.0), |_| Ok(()))?.is_none() {
+        if rows(db, sql, (JOBS_LEASE, instance.0))?.is_empty() {
             return Ok(Appended::LeaseLost);
         }
     }
@@ -21,18 +22,17 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
         "UPDATE tabs SET version = ?2, wake_at = ?3, exposure = ?4, ceiling = ?5, state = ?6
          WHERE tab = ?1 AND version = ?2 - 1"
     };
-    let columns =
-        (tab, int(row.version), row.wake_at.map(time), row.exposure.micro(), row.ceiling.micro(), row.snapshot);
+    let columns = (tab, int(row.version), row.wake_at.map(time), row.exposure.micro(), row.ceiling.micro(), row.state);
     if run(db, sql, columns)? == 0 {
         return Ok(Appended::Conflict);
     }
     if let Some(gate) = gate {
-        if one(db, "SELECT 1 FROM settings WHERE name = ?1 AND value = 'true'", [PAUSED], |_| Ok(()))?.is_some() {
+        if !rows(db, "SELECT 1 FROM settings WHERE name = ?1 AND value = 'true'", [PAUSED])?.is_empty() {
             return Ok(Appended::Paused);
         }
         if let Some(most) = gate.most_elsewhere {
             let sql = "SELECT exposure_high - (?1 >> 32), exposure_low - (?1 & 0xFFFFFFFF) FROM totals";
-            let elsewhere = one(db, sql, [row.exposure.micro()], |row| row.sum(0))?.unwrap_or_default();
+            let elsewhere = one(rows(db, sql, [row.exposure.micro()])?, Row::sum)?.unwrap_or_default();
             if elsewhere > most {
                 return Ok(Appended::OverLimit { elsewhere });
             }
@@ -67,11 +67,8 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
     for ((window, cp), flow) in writes.flows {
         let sql = "INSERT INTO flows VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                    ON CONFLICT DO UPDATE SET attested = attested + ?4, unattested = unattested + ?5, paid = paid + ?6";
-        run(
-            db,
-            sql,
-            (tab, int(window), cp.to_string(), flow.attested.micro(), flow.unattested.micro(), flow.paid.micro()),
-        )?;
+        let [attested, unattested, paid] = [flow.attested, flow.unattested, flow.paid].map(Usdc::micro);
+        run(db, sql, (tab, int(window), cp.to_string(), attested, unattested, paid))?;
     }
     if let Some(first) = writes.flows_from {
         run(db, "DELETE FROM flows WHERE tab = ?1 AND w < ?2", (tab, int(first)))?;
@@ -84,12 +81,7 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
         run(db, "INSERT OR REPLACE INTO examined VALUES (?1, ?2, ?3)", columns)?;
     }
     for alert in writes.alerts {
-        raise(db, alert)?;
+        rows(db, &numbered(RAISE), params_from_iter(sql::alert(&alert)))?;
     }
     Ok(Appended::Done)
-}
-
-pub(super) fn raise(db: &Connection, Alert { id, json, tries, due, expires }: Alert) -> Stored<bool> {
-    let columns = (id, json, int(tries), due.map(time), time(expires));
-    Ok(run(db, "INSERT OR IGNORE INTO alerts VALUES (?1, ?2, ?3, ?4, ?5)", columns)? == 1)
 }

@@ -1,9 +1,8 @@
 //! Running a statement on SQLite.
 
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, Params};
 
-use crate::store::sql::{Columns, bounds};
-use crate::store::{Slice, StoreError, Stored};
+use crate::store::{Row, StoreError, StoreResult};
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
@@ -11,45 +10,20 @@ impl From<rusqlite::Error> for StoreError {
     }
 }
 
-impl Columns for Row<'_> {
-    fn integer(&self, column: usize) -> Stored<Option<i64>> {
-        Ok(self.get(column)?)
-    }
-
-    fn text(&self, column: usize) -> Stored<String> {
-        Ok(self.get(column)?)
-    }
-
-    fn bytes(&self, column: usize) -> Stored<Vec<u8>> {
-        Ok(self.get(column)?)
-    }
-}
-
-/// The end of a query that takes a slice by `column`, and the values of its `?1` and `?2`.
-pub(super) fn sliced(column: &str, slice: Slice) -> (String, i64, u32) {
-    let (past, order, start) = bounds(slice);
-    (format!("{column} {past} ?1 ORDER BY {column} {order} LIMIT ?2"), start, slice.limit)
-}
-
-pub(super) fn all<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl Fn(&Row) -> Stored<T>,
-) -> Stored<Vec<T>> {
+pub(super) fn rows(db: &Connection, sql: &str, params: impl Params) -> StoreResult<Vec<Row>> {
+    let read = |row: &rusqlite::Row| {
+        let values: Result<Vec<_>, _> = (0..row.as_ref().column_count()).map(|column| row.get(column)).collect();
+        Ok(Row(values?.into_iter()))
+    };
     db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
 }
 
-pub(super) fn one<T>(
-    db: &Connection,
-    sql: &str,
-    params: impl Params,
-    read: impl Fn(&Row) -> Stored<T>,
-) -> Stored<Option<T>> {
-    Ok(all(db, sql, params, read)?.pop())
+/// SQLite numbers a `$` by where it first stands, and a `?` by its digits.
+pub(super) fn numbered(sql: &str) -> String {
+    sql.replace('$', "?")
 }
 
 /// Returns how many rows changed.
-pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Stored<usize> {
+pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> StoreResult<usize> {
     Ok(db.prepare_cached(sql)?.execute(params)?)
 }

@@ -6,16 +6,16 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use crate::store::{StoreError, Stored};
-use crate::sync::lock;
+use crate::store::{Lane, StoreError, StoreResult};
+use tab_core::host::lock;
 
 /// The most calls that share one transaction.
 const GROUP: usize = 1024;
 
 /// Takes the commit's result, and answers the caller.
-type Answer = Box<dyn FnOnce(Stored<()>) + Send>;
+type Answer = Box<dyn FnOnce(StoreResult<()>) + Send>;
 /// Gets the open transaction, or why there is none. Returns whether to keep what it wrote.
-type Work = Box<dyn FnOnce(Stored<&Connection>) -> (bool, Answer) + Send>;
+type Work = Box<dyn FnOnce(StoreResult<&Connection>) -> (bool, Answer) + Send>;
 
 pub(super) enum Runner {
     Inline(Mutex<Connection>),
@@ -63,58 +63,35 @@ impl Runner {
         }
     }
 
-    pub(super) async fn read<T: Send + 'static>(
+    pub(super) async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        match self {
-            Self::Inline(db) => work(&lock(db)),
-            Self::Threads { reader, .. } => call(|work| reader.send(work), work, |_| true).await,
-        }
-    }
-
-    /// A read of many rows, which must not keep a spend's reads waiting.
-    pub(super) async fn scan<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        match self {
-            Self::Inline(db) => work(&lock(db)),
-            Self::Threads { scanner, .. } => call(|work| scanner.send(work), work, |_| true).await,
-        }
+        lane: Lane,
+        work: impl FnOnce(&Connection) -> StoreResult<T> + Send + 'static,
+    ) -> StoreResult<T> {
+        self.run_if(lane, work, |_| true).await
     }
 
     /// Runs `work` atomically. What it wrote is kept if `keep` says so, and is on disk when this returns.
-    pub(super) async fn write_if<T: Send + 'static>(
+    pub(super) async fn run_if<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
+        lane: Lane,
+        work: impl FnOnce(&Connection) -> StoreResult<T> + Send + 'static,
         keep: fn(&T) -> bool,
-    ) -> Stored<T> {
-        match self {
-            Self::Inline(db) => call(|work| commit(&mut lock(db), vec![work]), work, keep).await,
-            Self::Threads { writer, .. } => call(|work| writer.send(work), work, keep).await,
+    ) -> StoreResult<T> {
+        let (answer, answered) = oneshot::channel();
+        let work: Work = Box::new(move |db| {
+            let result = db.and_then(work);
+            (result.as_ref().is_ok_and(keep), Box::new(move |committed| drop(answer.send(committed.and(result)))))
+        });
+        match (self, lane) {
+            (Self::Inline(db), Lane::Read | Lane::Scan) => work(Ok(&lock(db))).1(Ok(())),
+            (Self::Inline(db), Lane::Write | Lane::Lease) => commit(&mut lock(db), vec![work]),
+            (Self::Threads { reader, .. }, Lane::Read) => reader.send(work),
+            (Self::Threads { scanner, .. }, Lane::Scan) => scanner.send(work),
+            (Self::Threads { writer, .. }, Lane::Write | Lane::Lease) => writer.send(work),
         }
+        answered.await.map_err(|_| StoreError("the database's thread has stopped".to_owned()))?
     }
-
-    pub(super) async fn write<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    ) -> Stored<T> {
-        self.write_if(work, |_| true).await
-    }
-}
-
-async fn call<T: Send + 'static>(
-    submit: impl FnOnce(Work),
-    work: impl FnOnce(&Connection) -> Stored<T> + Send + 'static,
-    keep: fn(&T) -> bool,
-) -> Stored<T> {
-    let (answer, answered) = oneshot::channel();
-    submit(Box::new(move |db| {
-        let result = db.and_then(work);
-        (result.as_ref().is_ok_and(keep), Box::new(move |committed| drop(answer.send(committed.and(result)))))
-    }));
-    answered.await.map_err(|_| StoreError("the database's thread has stopped".to_owned()))?
 }
 
 /// Reads that queued up share one snapshot, which is taken after the last of them was asked for.

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::store::{StoreError, Stored};
+use crate::store::{StoreError, StoreResult};
 
 /// The database's format version is how many of these it has had. A released one never changes.
 const MIGRATIONS: [&str; 2] = [include_str!("001.sql"), include_str!("002.sql")];
 /// "TabG", which marks the file as a gateway's.
 const APPLICATION_ID: i32 = 0x5461_6247;
 
-pub(super) fn connect(path: &Path) -> Stored<Connection> {
+pub(super) fn connect(path: &Path) -> StoreResult<Connection> {
     let db = Connection::open(path)?;
     db.busy_timeout(Duration::from_secs(5))?;
     db.set_prepared_statement_cache_capacity(64);
@@ -25,7 +25,7 @@ pub(super) fn connect(path: &Path) -> Stored<Connection> {
     Ok(db)
 }
 
-pub(super) fn migrate(db: &mut Connection) -> Stored<()> {
+pub(super) fn migrate(db: &mut Connection) -> StoreResult<()> {
     let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let application: i32 = tx.pragma_query_value(None, "application_id", |row| row.get(0))?;
     let version: u32 = tx.pragma_query_value(None, "user_version", |row| row.get(0))?;

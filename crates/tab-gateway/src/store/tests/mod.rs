@@ -5,10 +5,13 @@ mod reads;
 
 use std::sync::Arc;
 
-use tab_core::{Network, TokenId, TransactionId};
+use tab_client::Order;
+use tab_core::chain::Ticket;
+use tab_core::{Address, Network, TokenId, TransactionId, Usdc};
+use tab_ledger::machine::*;
 use tab_ledger::{Body, Message, Register};
 use tab_postgres::{Pool, Server};
-use tab_x402::Ticket;
+use tab_scoring::Flow;
 
 use super::*;
 
@@ -76,7 +79,7 @@ fn micro(amount: i64) -> Usdc {
 }
 
 fn append(tab: AccountId, version: u64) -> Append {
-    let row = TabRow { version, snapshot: format!("{{\"version\":{version}}}"), ..TabRow::default() };
+    let row = TabRow { version, state: format!("{{\"version\":{version}}}"), ..TabRow::default() };
     Append { tab, row, fence: None, gate: None, writes: Writes::default() }
 }
 
@@ -99,11 +102,11 @@ fn register(i: u64) -> StoredMessage {
 }
 
 /// A payout, which is due from `start` seconds.
-fn payment(tab: AccountId, payer: u64, start: u64) -> (PaymentKey, Payment) {
+fn payment(tab: AccountId, payer: u64, start: u64) -> (PaymentKey, PaymentRow) {
     let (start, network) = (at(start), Network::HederaTestnet);
     let id = TransactionId { payer: AccountId::new(payer), valid_start: start }.into();
     let ticket = Ticket { network, id, payee: tab.into(), amount: micro(1), start, deadline: start };
-    let payment = Payment::new(tab, ticket, Purpose::Payout, PaymentState::Booked);
+    let payment = PaymentRow::new(tab, ticket, Purpose::Payout, PaymentState::Booked);
     (payment.key(), payment)
 }
 

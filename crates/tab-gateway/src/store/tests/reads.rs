@@ -13,7 +13,7 @@ fn down(after: Option<u64>, limit: u32) -> Slice {
     Slice { after, order: Order::Desc, limit }
 }
 
-fn places(messages: Stored<Vec<StoredMessage>>) -> Vec<u64> {
+fn places(messages: StoreResult<Vec<StoredMessage>>) -> Vec<u64> {
     messages.unwrap().iter().map(|stored| stored.message.i).collect()
 }
 
@@ -29,11 +29,11 @@ fn weight(i: u64, payer: u64, why: Reason) -> StoredMessage {
 pub async fn tabs_are_listed_by_number_and_woken_in_time([store, _]: Stores) {
     for (tab, wake_at) in [(100, Some(5)), (9, Some(7)), (20, None), (3, Some(8))] {
         let mut append = append(AccountId::new(tab), 1);
-        (append.row.snapshot, append.row.wake_at) = (tab.to_string(), wake_at.map(at));
+        (append.row.state, append.row.wake_at) = (tab.to_string(), wake_at.map(at));
         done(&store, append).await;
     }
     for (slice, expected) in [(ALL, "3 9 20 100"), (Slice::after(3, 2), "9 20"), (down(Some(100), 2), "20 9")] {
-        let listed: Vec<_> = store.tabs(slice).await.unwrap().into_iter().map(|row| row.snapshot).collect();
+        let listed: Vec<_> = store.tabs(slice).await.unwrap().into_iter().map(|row| row.state).collect();
         assert_eq!(listed.join(" "), expected);
     }
     assert_eq!(store.due_tabs(at(7)).await.unwrap(), [100, 9].map(AccountId::new));
@@ -74,7 +74,7 @@ pub async fn a_message_keeps_its_first_sighting([store, _]: Stores) {
 pub async fn due_payments_are_paged_without_a_gap([store, _]: Stores) {
     let payments = [(9, 1), (10, 2), (11, 2), (9, 2), (9, 3), (9, 4)].map(|(payer, start)| payment(TAB, payer, start));
     done(&store, writing(1, Writes { new_payments: payments.clone().into(), ..Writes::default() })).await;
-    let confirmed = (payments[4].0, Payment { state: PaymentState::Confirmed, ..payments[4].1.clone() });
+    let confirmed = (payments[4].0, PaymentRow { state: PaymentState::Confirmed, ..payments[4].1.clone() });
     done(&store, writing(2, Writes { payments: [confirmed.clone()].into(), ..Writes::default() })).await;
 
     let mut due = store.due_payments(at(3), None, 2).await.unwrap();
@@ -125,11 +125,11 @@ pub async fn free_replies_are_evicted_before_paid_ones_and_the_oldest_first([sto
 }
 
 pub async fn finished_payments_and_unscored_flows_are_pruned([store, _]: Stores) {
-    let in_state = |payer, state| Payment { state, ..payment(TAB, payer, 1).1 };
+    let in_state = |payer, state| PaymentRow { state, ..payment(TAB, payer, 1).1 };
     let spend = Purpose::Spend { hold: Default::default(), req: Default::default() };
-    let lapsed = Payment { purpose: spend, ..in_state(3, PaymentState::Lapsed) };
+    let lapsed = PaymentRow { purpose: spend, ..in_state(3, PaymentState::Lapsed) };
     let payments = [in_state(1, PaymentState::Booked), in_state(2, PaymentState::Booked), lapsed];
-    let keys = payments.each_ref().map(Payment::key);
+    let keys = payments.each_ref().map(PaymentRow::key);
     let flow = Flow { attested: micro(1), ..Flow::default() };
     let flows = (1..4).map(|window| ((window, account(1)), flow)).collect();
     let new_payments = keys.into_iter().zip(payments).collect();

@@ -1,0 +1,149 @@
+//! What Tab needs of a ledger of transfers, whichever network it is.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_core::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use crate::{AccountId, Address, Network, PaymentId, Timestamp, Usdc};
+
+/// How long the gateway's own transactions, such as payouts, are valid for.
+pub const OWN_LIFE: Duration = Duration::from_secs(120);
+
+/// How a network differs from the others.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// Whether a transfer is final once it shows. If not, its block can be replaced until [`Chain::final_time`].
+    pub is_final_at_once: bool,
+    /// Whether its answers can come from replicas that are behind its newest block.
+    pub has_replicas: bool,
+    /// How long after a transaction a node can still say that it succeeded.
+    pub receipts_last: Duration,
+    /// The longest that a transaction can be valid for.
+    pub longest_life: Duration,
+    /// How far its clock may run behind the one that dates the topics.
+    pub clock_slack: Duration,
+}
+
+impl Traits {
+    /// What a network states of itself.
+    pub const fn of(network: Network) -> Self {
+        let is_hedera = network.is_hedera();
+        Self {
+            is_final_at_once: is_hedera,
+            has_replicas: is_hedera,
+            receipts_last: Duration::from_secs(if is_hedera { 180 } else { 0 }),
+            longest_life: if is_hedera { Duration::from_secs(180) } else { Duration::MAX },
+            clock_slack: Duration::from_secs(if is_hedera { 0 } else { 10 }),
+        }
+    }
+}
+
+/// The network that a gateway pays on beside its own: real money goes with real, and test money with test.
+pub fn beside(home: Network) -> Network {
+    if home == Network::HederaMainnet { Network::Base } else { Network::BaseSepolia }
+}
+
+/// The account behind an address, if its network records who funded it.
+pub fn with_ancestry(address: Address) -> Option<AccountId> {
+    address.hedera()
+}
+
+/// A payment whose id and life are fixed, and which is not yet signed.
+///
+/// Store it before signing. It is all that [`Chain::find`] needs after a crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    /// The network that `id` and `payee` belong to.
+    pub network: Network,
+    /// The id that the payment will have.
+    pub id: PaymentId,
+    /// Who is paid.
+    pub payee: Address,
+    /// How much.
+    pub amount: Usdc,
+    /// The transfer cannot happen before this.
+    pub start: Timestamp,
+    /// The transfer cannot happen after this.
+    pub deadline: Timestamp,
+}
+
+impl Ticket {
+    /// How long a hold outlives its payment.
+    pub const HOLD_MARGIN: Duration = Duration::from_secs(10);
+
+    /// When a hold for this payment lapses.
+    pub fn expiry(&self) -> Timestamp {
+        self.deadline + Self::HOLD_MARGIN
+    }
+}
+
+/// USDC that moved in one transaction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    /// The id that a payment names it by.
+    pub id: PaymentId,
+    /// When it happened or, if the chain was not asked that, the latest that it can have.
+    pub at: Timestamp,
+    /// What each account gained, or lost if negative.
+    pub gains: BTreeMap<Address, Usdc>,
+    /// Whether it is what was signed under its id, and not something that ran from that.
+    pub is_signed: bool,
+    /// Whether it is an ordinary transfer, and no airdrop or contract's work.
+    pub is_plain: bool,
+    /// What its sender wrote on it.
+    pub memo: Vec<u8>,
+}
+
+/// A chain's newest block.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tip {
+    /// Its time.
+    pub time: Timestamp,
+    /// Its number, where several blocks can share a time.
+    pub height: u64,
+    /// The time of day at the server that gave it, to the second, if that says.
+    pub date: Option<Timestamp>,
+}
+
+/// Some transfers in order, with the time that they were read up to, if that is known.
+pub type Page = (Vec<Transfer>, Option<Timestamp>);
+
+/// Why a chain could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ChainError(pub String);
+
+/// Reads one network's USDC. It signs nothing.
+#[async_trait]
+pub trait Chain: Send + Sync {
+    /// Its network.
+    fn network(&self) -> Network;
+
+    /// Its newest block.
+    async fn tip(&self) -> Result<Tip, ChainError>;
+
+    /// The time of its newest block that cannot be replaced.
+    async fn final_time(&self) -> Result<Timestamp, ChainError> {
+        Ok(self.tip().await?.time)
+    }
+
+    /// An account's transfers after a time and up to a block. Where nothing is earned, only those out of it.
+    fn transfers(&self, account: Address, after: Timestamp, until: Tip)
+    -> BoxStream<'static, Result<Page, ChainError>>;
+
+    /// What succeeded under a ticket's id, with the time of the newest block before the look.
+    ///
+    /// Finding nothing proves nothing until a final block has passed [`Ticket::expiry`].
+    async fn find(&self, payer: Address, ticket: &Ticket) -> Result<(Option<Transfer>, Timestamp), ChainError>;
+
+    /// Whether a node has a receipt of success under an id. `None` means that no node could say.
+    async fn has_succeeded(&self, _: PaymentId) -> Option<bool> {
+        None
+    }
+
+    /// The USDC that an account holds.
+    async fn balance(&self, account: Address) -> Result<Usdc, ChainError>;
+}

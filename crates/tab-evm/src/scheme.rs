@@ -1,0 +1,55 @@
+//! Paying from a local key.
+
+use std::time::Duration;
+
+use tab_core::chain::Ticket;
+use tab_core::host::BoxFuture;
+use tab_core::{Address, Network, Timestamp};
+use tab_x402::{Declined, Offer, Payment, Scheme, SchemeError, must_match};
+
+use crate::{Authorization, Deployment, EvmKey};
+
+/// How far `validAfter` is set back, as by the official client.
+const BACKDATING: Duration = Duration::from_secs(600);
+
+/// Pays `exact` offers on one chain. Signing needs no node.
+#[derive(Clone)]
+pub struct EvmScheme {
+    chain: Deployment,
+    key: EvmKey,
+}
+
+impl EvmScheme {
+    /// A scheme that signs with `key`.
+    pub fn new(chain: Deployment, key: EvmKey) -> Self {
+        Self { chain, key }
+    }
+}
+
+impl Scheme for EvmScheme {
+    fn network(&self) -> Network {
+        self.chain.network
+    }
+
+    fn payer(&self) -> Address {
+        self.key.address().into()
+    }
+
+    fn check(&self, offer: &Offer) -> Result<(), Declined> {
+        self.chain.check(offer)
+    }
+
+    fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
+        Ok(Ticket { start: Timestamp::from_secs(now.secs()) - BACKDATING, ..self.chain.prepare(offer, now, seed)? })
+    }
+
+    fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, SchemeError>> {
+        Box::pin(async move {
+            must_match(ticket, &offer)?;
+            self.check(&offer).map_err(|declined| SchemeError(format!("the offer cannot be paid: {declined}")))?;
+            let authorization = Authorization::of(ticket, self.key.address())?;
+            let (signature, odd) = self.key.sign(authorization.signing_hash(self.chain));
+            offer.answer(&authorization.payload(&format!("0x{}{:x}", hex::encode(signature), 27 + u8::from(odd))))
+        })
+    }
+}

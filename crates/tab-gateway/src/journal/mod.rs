@@ -1,0 +1,126 @@
+//! Getting stored messages onto their topics, and saying when one is there.
+
+mod follower;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+pub(crate) use follower::Follower;
+use tab_core::{AccountId, Timestamp, TopicId};
+use tab_hedera::Client;
+use tab_ledger::{StoredMessage, Topics};
+use tokio::sync::oneshot;
+
+use crate::store::Store;
+use crate::{Fault, Host, LedgerClock, Vitals};
+use tab_core::host::lock;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Past this many at once, messages stay in the outbox until the sweeper comes for them.
+const MOST_IN_FLIGHT: usize = 20_000;
+/// A message that has waited this long is taken to have lost the instance that was sending it.
+const ORPHANED_AFTER: Duration = Duration::from_secs(15);
+const SWEEP: u32 = 2000;
+
+pub(crate) struct Journal {
+    pub(crate) host: Host,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) nodes: Client,
+    pub(crate) topics: Topics<TopicId>,
+    pub(crate) clock: Arc<LedgerClock>,
+    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) started: Timestamp,
+    pub(crate) in_flight: Mutex<BTreeMap<(AccountId, u64), Progress>>,
+    /// The highest sequence number that a node has reported, which the mirror should soon show.
+    pub(crate) reached: Mutex<Topics<u64>>,
+}
+
+pub(crate) enum Progress {
+    Sending(Vec<oneshot::Sender<u64>>),
+    /// It has this sequence number, which is being stored.
+    Published(u64),
+}
+
+impl Journal {
+    pub(crate) fn is_idle(&self) -> bool {
+        lock(&self.in_flight).is_empty()
+    }
+
+    /// Sends what earlier runs and other instances left unpublished.
+    pub(crate) async fn sweep(self: Arc<Self>) -> Result<(), Fault> {
+        let before = self.started.max(self.host.now() - ORPHANED_AFTER);
+        self.store.unpublished(before, SWEEP).await?.into_iter().for_each(|stored| self.publish(stored));
+        Ok(())
+    }
+
+    /// Sends a stored message until it reaches consensus, unless this instance is already doing so.
+    pub(crate) fn publish(self: &Arc<Self>, stored: StoredMessage) {
+        let key = (stored.message.tab, stored.message.i);
+        {
+            let mut in_flight = lock(&self.in_flight);
+            if in_flight.len() >= MOST_IN_FLIGHT || in_flight.contains_key(&key) {
+                return;
+            }
+            in_flight.insert(key, Progress::Sending(Vec::new()));
+        }
+        let journal = Arc::clone(self);
+        self.host.spawn(async move {
+            let seq = journal.submit(&stored).await;
+            let waiting = lock(&journal.in_flight).insert(key, Progress::Published(seq));
+            if let Some(Progress::Sending(waiting)) = waiting {
+                waiting.into_iter().for_each(|waiter| _ = waiter.send(seq));
+            }
+            // If this is lost the message is sent again, and readers ignore the repeat.
+            if let Err(error) = journal.store.mark_published(key.0, key.1, seq).await {
+                tracing::warn!(%error, "cannot note that a message is published");
+            }
+            lock(&journal.in_flight).remove(&key);
+        });
+    }
+
+    async fn submit(&self, StoredMessage { message, json, .. }: &StoredMessage) -> u64 {
+        let (nodes, topic) = (&self.nodes, message.body.topic());
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let id = nodes.new_id();
+            let submitted = nodes.submit_message(id, *self.topics.get(topic), json.as_bytes()).await;
+            self.vitals.note_submission(submitted.as_ref().err().map(ToString::to_string));
+            match submitted {
+                // A repeat is the receipt of whatever used the id before, which may be another message.
+                Ok(receipt) if !receipt.repeat => {
+                    self.clock.observe(id.valid_start);
+                    let mut reached = lock(&self.reached);
+                    *reached.get_mut(topic) = receipt.sequence.max(*reached.get(topic));
+                    return receipt.sequence;
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!(tab = %message.tab, i = message.i, %error, "cannot publish yet"),
+            }
+            self.host.sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// The sequence number of a stored message, if it reaches consensus within `limit`.
+    pub(crate) async fn published(&self, tab: AccountId, i: u64, limit: Duration) -> Option<u64> {
+        self.host
+            .poll(limit, || async {
+                let (waiter, sent) = oneshot::channel();
+                match lock(&self.in_flight).get_mut(&(tab, i)) {
+                    Some(Progress::Published(seq)) => return Some(*seq),
+                    Some(Progress::Sending(waiting)) => {
+                        waiting.retain(|waiter| !waiter.is_closed());
+                        waiting.push(waiter);
+                    }
+                    None => drop(waiter),
+                }
+                match sent.await {
+                    Ok(seq) => Some(seq),
+                    Err(_) => self.store.sequence(tab, i).await.ok()?,
+                }
+            })
+            .await
+    }
+}

@@ -1,0 +1,104 @@
+//! How the gateway is doing: whether it could book a spend, and what the house has left to pay with.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::{join, join_all, join3};
+use tab_client::Health;
+use tab_core::chain::Tip;
+use tab_core::{AccountId, Address, Network, Usdc};
+use tab_hedera::HBAR;
+
+use crate::store::Store;
+use crate::{Alerts, Chains, Event, Fault, Home, Host, LedgerClock, Pause, Settings, Vitals};
+
+const NODES_BELIEVED: Duration = Duration::from_secs(2);
+
+/// Watches over the gateway.
+pub struct Monitor {
+    pub(crate) host: Host,
+    pub(crate) settings: Settings,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) chains: Arc<Chains>,
+    pub(crate) home: Arc<Home>,
+    pub(crate) clock: Arc<LedgerClock>,
+    pub(crate) pause: Arc<Pause>,
+    pub(crate) vitals: Arc<Vitals>,
+    pub(crate) alerts: Arc<Alerts>,
+}
+
+impl Monitor {
+    pub(crate) async fn store_takes_writes(&self) -> bool {
+        let write = async { self.store.set_setting("probed at", &self.host.now().to_string()).await.is_ok() };
+        let times = (self.settings.limits.lookup_timeout, Duration::ZERO);
+        self.vitals.store.passes(&*self.host.clock, times, write).await && !self.vitals.appends_fail(self.host.now())
+    }
+
+    /// Why a spend could not be booked now.
+    async fn problem(&self) -> Option<String> {
+        let (nodes, limit) = (&self.home.nodes, self.settings.limits.lookup_timeout);
+        let answers = async { nodes.has_succeeded(nodes.new_id()).await.is_some() };
+        let answers = self.vitals.nodes.passes(&*self.host.clock, (limit, NODES_BELIEVED), answers);
+        let (writes, answers, _) =
+            join3(self.store_takes_writes(), answers, self.host.within(limit, self.pause.is_on())).await;
+        if !writes {
+            return Some("the gateway's database takes no writes: it is locked, full or out of reach".to_owned());
+        }
+        let clock = self.clock.now().check().err().map(|error| error.to_string());
+        clock.or_else(|| self.vitals.problem()).or_else(|| (!answers).then(|| "no consensus node answers".to_owned()))
+    }
+
+    /// Whether a spend can be booked now, and where the books are.
+    pub async fn health(&self) -> Health {
+        let (problem, settings, now) = (self.problem().await, &self.settings, self.host.now());
+        let tab_ledger::Topics { receipts, ceilings, settlements } = settings.topics;
+        Health {
+            ok: problem.is_none(),
+            problem,
+            paused: self.pause.was_on.load(Relaxed),
+            network: settings.network,
+            token: settings.token,
+            window: now.secs() / settings.window,
+            window_seconds: settings.window,
+            topics: tab_client::Topics { receipts, ceilings, settlements },
+            float_account: self.home.float(),
+            mirror_url: settings.public_mirror_url.clone(),
+            stand_in: settings.stand_in,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+        }
+    }
+
+    /// Reads the ledger's newest block, and compares the clocks.
+    pub(crate) async fn watch_clocks(&self) -> Result<Tip, Fault> {
+        let (asked, tip) = (self.host.now(), self.chains.tip().await?);
+        self.clock.observe_mirror(tip.time, asked);
+        // A date is cut to the second.
+        self.vitals.note_clock(tip.date.map(|date| asked.since(date + Duration::from_secs(1))).unwrap_or_default());
+        Ok(tip)
+    }
+
+    /// Each float's USDC and each fee payer's tinybars, of those that could be read in time.
+    pub(crate) async fn balances(&self) -> (Vec<(Network, Address, Usdc)>, Vec<(AccountId, u64)>) {
+        let patience = self.settings.limits.lookup_timeout;
+        let floats = self.chains.floats.iter().map(|(network, (chain, float))| async move {
+            Some((*network, *float, self.host.within(patience, chain.balance(*float)).await?.ok()?))
+        });
+        let fees = self.settings.house.iter().map(|&account| async move {
+            Some((account, self.host.within(patience, self.home.mirror.account(account)).await?.ok()??.tinybars))
+        });
+        let (floats, fees) = join(join_all(floats), join_all(fees)).await;
+        (floats.into_iter().flatten().collect(), fees.into_iter().flatten().collect())
+    }
+
+    pub(crate) async fn watch_balances(self: Arc<Self>) -> Result<(), Fault> {
+        let ((floats, fees), low, now) = (self.balances().await, self.settings.low, self.host.now());
+        for (network, account, balance) in floats.into_iter().filter(|(.., balance)| *balance < low.float) {
+            self.alerts.raise(Event::float_low(network, account, balance, low.float, now)).await?;
+        }
+        for (account, tinybars) in fees.into_iter().filter(|(_, tinybars)| tinybars / HBAR < low.hbar) {
+            self.alerts.raise(Event::fees_low(account, tinybars, low.hbar, now)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! The operator's pause. The store enforces it, inside each append that lets money out.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tab_ledger::machine::Error;
+
+use crate::Fault;
+use crate::store::{PAUSED, Store};
+
+pub(crate) struct Pause {
+    pub(crate) store: Arc<dyn Store>,
+    /// Whether the gateway was paused when this instance last looked.
+    pub(crate) was_on: AtomicBool,
+}
+
+impl Pause {
+    pub(crate) async fn set(&self, paused: bool) -> Result<(), Fault> {
+        self.store.set_setting(PAUSED, &paused.to_string()).await?;
+        self.note(paused);
+        Ok(())
+    }
+
+    /// Asks the store.
+    pub(crate) async fn is_on(&self) -> Result<bool, Fault> {
+        Ok(self.note(self.store.setting(PAUSED).await?.is_some_and(|value| value == "true")))
+    }
+
+    fn note(&self, paused: bool) -> bool {
+        match (self.was_on.swap(paused, Relaxed), paused) {
+            (false, true) => tracing::warn!("paused: no spend and no settlement until `tab resume`"),
+            (true, false) => tracing::info!("resumed"),
+            _ => {}
+        }
+        paused
+    }
+
+    /// Spares work that the store would refuse. It reads nothing unless the gateway was paused when last seen.
+    pub(crate) async fn check(&self) -> Result<(), Fault> {
+        if self.was_on.load(Relaxed) && self.is_on().await? { Err(Error::Paused.into()) } else { Ok(()) }
+    }
+}

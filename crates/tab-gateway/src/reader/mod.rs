@@ -1,0 +1,235 @@
+//! The read routes' answers. All of them follow from the published messages and the ledger.
+
+mod rows;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use rows::view;
+use tab_client::{
+    Ceiling, Counterparty, Entry, EntryKind, Funding, Hold, HoldStatus, Order, Page, Paging, Settlement, Tab, Tabs,
+    TierNeeds,
+};
+use tab_core::text::excerpt;
+use tab_core::words::{Binding, Tier};
+use tab_core::{AccountId, canonical};
+use tab_ledger::machine::{Error, PaymentKey, PaymentState, State};
+use tab_ledger::{Body, StoredMessage};
+use tab_scoring::model;
+
+use crate::store::{Slice, StoreError, StoreResult};
+use crate::{Books, Code, Fault, Host};
+
+const DEFAULT_ROWS: u32 = 100;
+const MOST_ROWS: u32 = 1000;
+/// A read waits this long for the mirror to show a message that is this new, so that `at` is seldom null.
+const FRESH: Duration = Duration::from_secs(1);
+const MIRROR_WAIT: Duration = Duration::from_millis(700);
+
+/// Asks for one row more than the page, to learn whether another page follows.
+fn slice(paging: &Paging) -> Result<Slice, Fault> {
+    let limit = paging.limit.unwrap_or(DEFAULT_ROWS);
+    if !(1..=MOST_ROWS).contains(&limit) {
+        return Err(Code::BadRequest.because(format!("limit is from 1 to {MOST_ROWS}, not {limit}")));
+    }
+    let number = |after: &str| {
+        let number = after.trim().parse().ok().or_else(|| after.parse().ok().map(|tab: AccountId| tab.num));
+        number.ok_or_else(|| {
+            Code::BadRequest.because(format!("after is a row's i or a tab's account, not {:?}", excerpt(after)))
+        })
+    };
+    Ok(Slice {
+        after: paging.after.as_deref().map(number).transpose()?,
+        order: paging.order.unwrap_or_default(),
+        limit: limit + 1,
+    })
+}
+
+fn page<T>(mut rows: Vec<T>, paging: &Paging, cursor: impl Fn(&T) -> String) -> Page<Vec<T>> {
+    let more = rows.len() > paging.limit.unwrap_or(DEFAULT_ROWS) as usize && rows.pop().is_some();
+    Page { next: rows.last().filter(|_| more).map(|last| paging.clone().after(cursor(last))), rows }
+}
+
+const fn message_kind(kind: EntryKind) -> &'static str {
+    match kind {
+        EntryKind::Hold => "hold",
+        EntryKind::Debit => "debit",
+        EntryKind::Credit => "credit",
+        EntryKind::Refusal => "refused",
+        EntryKind::Repair => "repair",
+    }
+}
+
+/// Answers the read routes.
+pub struct Reader {
+    pub(crate) host: Host,
+    pub(crate) books: Arc<Books>,
+}
+
+impl Reader {
+    /// The tabs, by account.
+    pub async fn tabs(&self, paging: &Paging) -> Result<Page<Tabs>, Fault> {
+        let (store, now) = (&self.books.store, self.host.now());
+        let tabs = store
+            .tabs(slice(paging)?)
+            .await?
+            .iter()
+            .map(|row| Ok(view(&State::read(&row.state)?, now)))
+            .collect::<StoreResult<_>>()?;
+        let (Page { rows: tabs, next }, totals) =
+            (page(tabs, paging, |tab: &Tab| tab.tab.to_string()), store.totals().await?);
+        let window = now.secs() / self.books.house.window;
+        Ok(Page {
+            rows: Tabs { window, tabs, count: totals.tabs, exposure: totals.exposure, ceilings: totals.ceilings },
+            next,
+        })
+    }
+
+    async fn stored(&self, tab: AccountId) -> Result<State, Fault> {
+        Ok(State::read(&self.books.store.tab(tab).await?.ok_or(Error::NoTab(tab))?.state).map_err(StoreError::from)?)
+    }
+
+    /// Where a tab stands.
+    pub async fn state(&self, tab: AccountId) -> Result<Tab, Fault> {
+        Ok(view(&self.stored(tab).await?, self.host.now()))
+    }
+
+    async fn messages(
+        &self,
+        tab: AccountId,
+        kinds: &[&'static str],
+        slice: Slice,
+    ) -> Result<Vec<StoredMessage>, Fault> {
+        if self.books.store.version(tab).await? == 0 {
+            return Err(Error::NoTab(tab).into());
+        }
+        let asked = self.host.now();
+        let is_coming =
+            |stored: &StoredMessage| stored.at.is_none() && (asked - FRESH..=asked).contains(&stored.message.ts);
+        let read = || self.books.store.messages(tab, kinds, slice);
+        let messages = read().await?;
+        if self.books.clock.mirror_lags() || !messages.iter().any(is_coming) {
+            return Ok(messages);
+        }
+        match self
+            .host
+            .poll(MIRROR_WAIT, || async { read().await.ok().filter(|messages| !messages.iter().any(is_coming)) })
+            .await
+        {
+            Some(messages) => Ok(messages),
+            None => Ok(read().await?),
+        }
+    }
+
+    /// A tab's holds.
+    pub async fn holds(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Hold>>, Fault> {
+        let messages = self.messages(tab, &["hold"], slice(paging)?).await?;
+        let holds = messages.iter().filter_map(|stored| match stored.message.body {
+            Body::Hold(hold) => Some((stored, hold)),
+            _ => None,
+        });
+        let payments =
+            self.books.store.payments(holds.clone().map(|(_, hold)| PaymentKey::Out(hold.pay)).collect()).await?;
+        let rows = holds.map(|(stored, hold)| Hold {
+            i: stored.message.i,
+            hold_id: hold.hold.to_string(),
+            counterparty: hold.cp,
+            amount: hold.amt,
+            at: stored.at,
+            expires_at: hold.exp,
+            status: match payments.get(&PaymentKey::Out(hold.pay)).map(|payment| payment.state) {
+                Some(PaymentState::Open) => HoldStatus::Pending,
+                Some(PaymentState::Lapsed) => HoldStatus::Expired,
+                // Only a payment that was booked loses its row.
+                None | Some(PaymentState::Booked | PaymentState::Confirmed | PaymentState::Reversed) => {
+                    HoldStatus::Committed
+                }
+            },
+        });
+        Ok(page(rows.collect(), paging, |hold| hold.i.to_string()))
+    }
+
+    /// A tab's receipts, of one kind or of all.
+    pub async fn entries(
+        &self,
+        tab: AccountId,
+        only: Option<EntryKind>,
+        paging: &Paging,
+    ) -> Result<Page<Vec<Entry>>, Fault> {
+        let all = [EntryKind::Hold, EntryKind::Debit, EntryKind::Credit, EntryKind::Refusal, EntryKind::Repair];
+        let kinds: Vec<_> =
+            all.into_iter().filter(|kind| only.is_none_or(|only| only == *kind)).map(message_kind).collect();
+        let messages = self.messages(tab, &kinds, slice(paging)?).await?;
+        Ok(page(messages.into_iter().filter_map(rows::entry).collect(), paging, |entry| entry.i.to_string()))
+    }
+
+    /// A tab's settlements.
+    pub async fn settlements(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Settlement>>, Fault> {
+        let messages = self.messages(tab, &["settlement"], slice(paging)?).await?;
+        Ok(page(messages.into_iter().filter_map(rows::settlement).collect(), paging, |settlement| {
+            settlement.i.to_string()
+        }))
+    }
+
+    /// The funding links that a tab is judged by.
+    pub async fn funding(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Funding>>, Fault> {
+        let messages = self.messages(tab, &["fact"], slice(paging)?).await?;
+        Ok(page(messages.into_iter().filter_map(rows::funding).collect(), paging, |row| row.i.to_string()))
+    }
+
+    /// A tab's ceiling, and the ones before it.
+    pub async fn ceiling(&self, tab: AccountId) -> Result<Ceiling, Fault> {
+        let messages =
+            self.messages(tab, &["ceiling"], Slice { after: None, order: Order::Desc, limit: DEFAULT_ROWS }).await?;
+        let history: Vec<_> = messages.into_iter().rev().filter_map(rows::ceiling).collect();
+        let current = history.last().cloned().ok_or_else(|| no_ceiling(tab))?;
+        let is_next = |tier: &Tier| *tier > current.inputs.tier && current.binding != Binding::Allowance;
+        let next_tier = Tier::ALL.iter().copied().find(is_next).map(|tier| {
+            let needs = model::terms(tier);
+            TierNeeds { tier, revenue: needs.revenue, payers: needs.payers as u64, streak: needs.streak }
+        });
+        Ok(Ceiling { current, history, next_tier })
+    }
+
+    /// The very bytes whose SHA-256 is the hash of a tab's ceiling.
+    pub async fn ceiling_inputs(&self, tab: AccountId) -> Result<String, Fault> {
+        let inputs = self.stored(tab).await?.book.published_ceiling().ok_or_else(|| no_ceiling(tab))?.inputs;
+        canonical::json(&inputs).map_err(|error| Code::Internal.because(error))
+    }
+
+    /// A tab's payers: each row's published weight, with its revenue in the span as that now stands.
+    pub async fn counterparties(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Counterparty>>, Fault> {
+        let (store, now, slice) = (&*self.books.store, self.host.now(), slice(paging)?);
+        let (book, graph) = self.books.look(tab, |tab, _| Ok((tab.book.clone(), tab.graph.clone()))).await?;
+        let span = store.span(tab, book.terms().scored_windows(now)).await?;
+        let score = book.score(&graph, &span.flows, |payer| span.weights.is_sole(payer), now);
+        let scored: BTreeMap<_, _> =
+            score.rows.iter().map(|row| ((row.payer, row.attested), (row.revenue, row.share))).collect();
+        let row = |StoredMessage { message, .. }| {
+            let Body::Weight(weight) = message.body else { return None };
+            let (revenue, share_bp) = scored.get(&(weight.cp, weight.att)).copied().unwrap_or_default();
+            let fact = weight.cp.hedera().and_then(|payer| graph.fact(payer));
+            Some(Counterparty {
+                i: message.i,
+                counterparty: weight.cp,
+                attested: weight.att,
+                bp: weight.bp,
+                reasons: weight.why,
+                blocking: weight.block,
+                revenue,
+                share_bp,
+                funder: fact.and_then(|fact| fact.by),
+                funder_is_hub: fact.is_some_and(|fact| fact.by.is_some() && fact.link().is_none()),
+                first_seen: fact.and_then(|fact| fact.born),
+            })
+        };
+        Ok(page(store.weights(tab, slice).await?.into_iter().filter_map(row).collect(), paging, |row| {
+            row.i.to_string()
+        }))
+    }
+}
+
+fn no_ceiling(tab: AccountId) -> Fault {
+    Code::NotFound.because(format!("tab {tab} has no ceiling yet; the operator can set its floor"))
+}

@@ -1,0 +1,50 @@
+//! What the operator decided.
+
+use std::collections::BTreeSet;
+
+use tab_core::{AccountId, Network, TokenId, TopicId, Usdc};
+use tab_ledger::Topics;
+
+use crate::Limits;
+
+/// A gateway's settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The Hedera network.
+    pub network: Network,
+    /// Its USDC.
+    pub token: TokenId,
+    /// Where the books are published.
+    pub topics: Topics<TopicId>,
+    /// A window's length in seconds.
+    pub window: u64,
+    /// How many closed windows are scored.
+    pub span: u64,
+    /// The house's own accounts.
+    pub house: BTreeSet<AccountId>,
+    /// Other funders that prove no link.
+    pub hubs: BTreeSet<AccountId>,
+    /// The mirror to send readers to.
+    pub public_mirror_url: String,
+    /// Whether to tell readers that the network is a stand-in. Nothing else depends on it.
+    pub stand_in: bool,
+    /// The limits.
+    pub limits: Limits,
+    /// The balances that raise an alert.
+    pub low: Low,
+}
+
+/// The balances below which the operator is told.
+#[derive(Clone, Copy, Debug)]
+pub struct Low {
+    /// A float's USDC.
+    pub float: Usdc,
+    /// The hbar of an account that pays fees.
+    pub hbar: u64,
+}
+
+impl Default for Low {
+    fn default() -> Self {
+        Self { float: Usdc::from_micro(5_000_000), hbar: 10 }
+    }
+}

@@ -1,0 +1,131 @@
+//! The operator's commands: opening a tab, changing it, and restoring it.
+
+use std::ops::RangeInclusive;
+
+use tab_core::words::Cause;
+use tab_core::{AccountId, Usdc};
+use tab_scoring::model::STARTER_FLOOR;
+use tab_scoring::{Fact, Graph};
+
+use super::{Command, Draft, Effect, Error, Needs, PaymentKey, RoutesChange, Secrets, State, TermsChange, review};
+use crate::{Body, Register, Rules, StoredMessage};
+
+/// A change that the operator makes.
+pub enum Amend {
+    /// Opens the tab.
+    Open(Opening),
+    /// Changes the terms that it names.
+    Terms(TermsChange),
+    /// Freezes or unfreezes it. A frozen tab takes no new hold; payments already held go on, and it still earns.
+    Frozen(bool),
+    /// Replaces its bearer token.
+    Token(String),
+    /// Changes its earn routes.
+    Routes(RoutesChange),
+    /// Copies what the topics lack from another database. A tab that has a token keeps its own, so no old one revives.
+    Adopt(Box<State>),
+}
+
+/// A new tab.
+pub struct Opening {
+    /// Its terms.
+    pub terms: TermsChange,
+    /// Its ancestry.
+    pub facts: Vec<Fact>,
+    /// Whether it is the first tab of its [`root`](Self::root). Only that one gets a floor that was not granted.
+    pub is_first: bool,
+    /// Its bearer token.
+    pub token: String,
+}
+
+impl Opening {
+    /// The funding root that it claims. A tab with an allowance needs no floor, so it leaves its root's to another.
+    pub fn root(&self, tab: AccountId) -> Option<AccountId> {
+        Graph::from_iter(self.facts.iter().copied()).root(tab).filter(|_| self.terms.allowance.is_none())
+    }
+}
+
+/// The tab as a change left it, and the `i` of that change's messages.
+pub struct Amended(pub Box<State>, pub RangeInclusive<u64>);
+
+impl Command for Amend {
+    type Answer = Amended;
+
+    fn needs(&self) -> Needs {
+        Needs { span: matches!(self, Self::Terms(_)), opens: matches!(self, Self::Open(_)), ..Needs::default() }
+    }
+
+    fn run(&self, draft: &mut Draft) -> Result<Amended, Error> {
+        let (house, tab, next_i) = (draft.house, draft.book().tab(), draft.last_i + 1);
+        match self {
+            Self::Open(_) if next_i > 1 => return Err(Error::TabExists(tab)),
+            Self::Open(opening @ Opening { terms, facts, is_first, token }) => {
+                let ((first, more), Register { floats, win, span, .. }) =
+                    (terms.registers(house.home, tab)?, house.terms());
+                let ceil = first.ceil.or(Some(if *is_first { STARTER_FLOOR } else { Usdc::ZERO }));
+                let (root, granted, rules) = (opening.root(tab), Some(first.ceil.is_some()), Some(Rules::LATEST));
+                register(draft, (Register { root, ceil, granted, rules, floats, win, span, ..first }, more), facts)?;
+                draft.push(Effect::Secrets(Secrets { token: Secrets::hashed(token), ..draft.state.secrets.clone() }));
+            }
+            Self::Terms(terms) => {
+                terms.check(draft.book().terms(), house.allowlist)?;
+                register(draft, terms.registers(house.home, tab)?, &[])?;
+            }
+            Self::Frozen(frozen) => {
+                let frozen = Some(*frozen).filter(|frozen| *frozen != draft.book().terms().frozen);
+                register(draft, (Register { frozen, ..Register::default() }, Vec::new()), &[])?;
+            }
+            Self::Token(token) => {
+                draft.push(Effect::Secrets(Secrets { token: Secrets::hashed(token), ..draft.state.secrets.clone() }));
+            }
+            Self::Routes(change) => {
+                let routes = change.applied_to(draft.state.routes.clone(), house.routes)?;
+                if routes != draft.state.routes {
+                    draft.push(Effect::Routes(routes));
+                }
+            }
+            Self::Adopt(_) if draft.state.secrets.token.is_some() => {}
+            Self::Adopt(old) => {
+                draft.push(Effect::Secrets(old.secrets.clone()));
+                draft.push(Effect::Routes(old.routes.clone()));
+            }
+        }
+        draft.catch_up()?;
+        Ok(Amended(draft.state.clone().into_owned().into(), next_i..=draft.last_i))
+    }
+}
+
+/// Publishes terms. A new floor or allowance is followed at once by its ceiling.
+fn register(draft: &mut Draft, (first, more): (Register, Vec<Register>), facts: &[Fact]) -> Result<(), Error> {
+    let sets_ceiling = first.ceil.is_some() || first.allowance.is_some() || first.every.is_some();
+    if first != Register::default() {
+        draft.emit(Body::Register(first.into()))?;
+    }
+    if sets_ceiling {
+        review(draft, Some(Cause::Registration), false)?;
+    }
+    draft.learn(facts)?;
+    more.into_iter().try_for_each(|register| draft.emit(Body::Register(register.into())).map(drop))
+}
+
+/// Books those of a tab's published messages that it lacks.
+pub struct Restore(pub Vec<StoredMessage>);
+
+impl Command for Restore {
+    type Answer = ();
+
+    fn needs(&self) -> Needs {
+        let payment = |stored: &StoredMessage| match &stored.message.body {
+            Body::Debit(debit) => Some(PaymentKey::Out(debit.tx)),
+            Body::Repair(repair) => Some(PaymentKey::Out(repair.tx)),
+            Body::Credit(credit) => Some(PaymentKey::In(credit.tx)),
+            _ => None,
+        };
+        Needs { payments: self.0.iter().filter_map(payment).collect(), opens: true, ..Needs::default() }
+    }
+
+    fn run(&self, draft: &mut Draft) -> Result<(), Error> {
+        let known = draft.last_i;
+        self.0.iter().filter(|stored| stored.message.i > known).try_for_each(|stored| draft.record(stored.clone()))
+    }
+}

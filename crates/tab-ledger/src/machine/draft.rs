@@ -1,0 +1,249 @@
+//! Deciding one command: the effects so far, and the rows that follow from each message.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+use tab_core::chain::{OWN_LIFE, Ticket};
+use tab_core::words::Discrepancy;
+use tab_core::{PaymentId, Timestamp};
+use tab_scoring::Fact;
+
+use super::payment::PaymentState::{self, Booked, Confirmed, Open, Reversed};
+use super::{Effect, Error, House, Needs, Now, PaymentKey, PaymentRow, Purpose, Refusals, Rows, Secrets, Span, State};
+use crate::{Body, Book, Debit, Message, Refused, Register, Rules, StoredMessage};
+
+/// How far another chain's clock is assumed to differ from ours at most.
+const CHAIN_SKEW: Duration = Duration::from_secs(60);
+
+/// Something to do to a tab.
+pub trait Command {
+    /// What its caller is told.
+    type Answer;
+
+    /// The rows that it reads.
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// Its rule. Call it through [`decide`].
+    fn run(&self, draft: &mut Draft) -> Result<Self::Answer, Error>;
+}
+
+/// The effects of a command, and its answer. The same arguments always give the same result.
+pub fn decide<C: Command>(
+    house: &House,
+    (state, rows): (&State, &Rows),
+    command: &C,
+    now: Now,
+    seed: [u8; 32],
+) -> Result<(Vec<Effect>, C::Answer), Error> {
+    let last_i = state.book.last_i();
+    if last_i == 0 && !command.needs().opens {
+        return Err(Error::NoTab(state.book.tab()));
+    }
+    let (ledger_time, now, (payments, effects, folded)) =
+        (now.ledger, now.ours.max(state.book.last_ts()), Default::default());
+    let (state, span) = (Cow::Borrowed(state), Cow::Borrowed(&rows.span));
+    let mut draft = Draft { house, rows, state, span, now, ledger_time, seed, last_i, payments, effects, folded };
+    let answer = command.run(&mut draft)?;
+    draft.effects.extend(draft.payments.into_values().map(|row| Effect::Payment(row.into())));
+    Ok((draft.effects, answer))
+}
+
+/// Reads a tab at its own time, and changes nothing.
+pub struct Look<F>(pub F);
+
+impl<T, F: Fn(&State, Timestamp) -> Result<T, Error>> Command for Look<F> {
+    type Answer = T;
+
+    fn run(&self, draft: &mut Draft) -> Result<T, Error> {
+        self.0(&draft.state, draft.now)
+    }
+}
+
+/// A decision that is being made.
+pub struct Draft<'a> {
+    pub(super) house: &'a House,
+    pub(super) rows: &'a Rows,
+    /// As it was before the command, until [`catch_up`](Self::catch_up).
+    pub(super) state: Cow<'a, State>,
+    pub(super) span: Cow<'a, Span>,
+    /// The time of every message in it.
+    pub(super) now: Timestamp,
+    pub(super) ledger_time: Timestamp,
+    seed: [u8; 32],
+    pub(super) last_i: u64,
+    payments: BTreeMap<PaymentKey, PaymentRow>,
+    effects: Vec<Effect>,
+    /// How many of the effects `state` has had.
+    folded: usize,
+}
+
+impl Draft<'_> {
+    pub(super) fn book(&self) -> &Book {
+        &self.state.book
+    }
+
+    pub(super) fn window(&self) -> u64 {
+        self.now.secs() / self.house.window
+    }
+
+    /// Fresh bytes, which tell nothing of the next.
+    pub(super) fn draw(&mut self) -> [u8; 32] {
+        let drawn = Sha256::new_with_prefix("draw").chain_update(self.seed).finalize().into();
+        self.seed = Sha256::digest(self.seed).into();
+        drawn
+    }
+
+    pub(super) fn check_clock(&self, ours: Timestamp) -> Result<(), Error> {
+        Now { ours, ledger: self.ledger_time }.check()
+    }
+
+    pub(super) fn push(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    /// Lets the rest of the command see its effects so far, on a copy of the state. An ordinary spend needs none.
+    pub(super) fn catch_up(&mut self) -> Result<(), Error> {
+        for effect in self.effects.iter().skip(self.folded) {
+            self.state.to_mut().apply(effect)?;
+            effect.apply_to_span(self.span.to_mut());
+        }
+        self.folded = self.effects.len();
+        Ok(())
+    }
+
+    /// Books a new message, and returns its `i`.
+    pub(super) fn emit(&mut self, body: Body) -> Result<u64, Error> {
+        self.adopt_rules()?;
+        self.stamp(body)
+    }
+
+    /// Moves a book that an earlier release began to today's rules.
+    pub(super) fn adopt_rules(&mut self) -> Result<(), Error> {
+        if self.book().last_i() > 0 && self.book().terms().rules < Rules::LATEST {
+            self.stamp(Body::Register(Register { rules: Some(Rules::LATEST), ..Register::default() }.into()))?;
+            self.catch_up()?;
+        }
+        Ok(())
+    }
+
+    fn stamp(&mut self, body: Body) -> Result<u64, Error> {
+        self.check_clock(self.now)?;
+        let message = Message::new(self.book().tab(), self.house.token, self.last_i + 1, self.now, self.window(), body);
+        self.record(StoredMessage { json: message.encode()?, message, seq: None, at: None })?;
+        Ok(self.last_i)
+    }
+
+    /// Books a message with the rows that follow from it. A rebuild replays the topics through this same function.
+    pub(super) fn record(&mut self, stored: StoredMessage) -> Result<(), Error> {
+        self.last_i = stored.message.i;
+        if self.last_i == 1 {
+            let (salt, earn) = (hex::encode(self.draw()), hex::encode(self.draw()));
+            self.push(Effect::Secrets(Secrets { token: None, salt, earn }));
+        }
+        self.track_payment(&stored.message)?;
+        self.push(Effect::Publish(stored.into()));
+        Ok(())
+    }
+
+    fn track_payment(&mut self, &Message { tab, i, ts, ref body, .. }: &Message) -> Result<(), Error> {
+        let home = self.house.home;
+        let ticket = |network, id: PaymentId, payee, amount, deadline| {
+            let start = id.hedera().map_or(ts - CHAIN_SKEW, |id| id.valid_start);
+            Ticket { network, id, payee, amount, start, deadline }
+        };
+        let row = match body {
+            Body::Hold(hold) => {
+                self.push(Effect::Reserve(hold.amt));
+                let ticket =
+                    ticket(hold.net.unwrap_or(home), hold.pay, hold.cp, hold.amt, hold.exp - Ticket::HOLD_MARGIN);
+                PaymentRow::new(tab, ticket, Purpose::Spend { hold: hold.hold, req: hold.req }, Open)
+            }
+            Body::Settlement(settlement) => {
+                let Some(id) = settlement.tx else { return Ok(()) };
+                let ticket = ticket(home, id.into(), tab.into(), settlement.paid, id.valid_start + OWN_LIFE);
+                PaymentRow { receipt: Some(i), ..PaymentRow::new(tab, ticket, Purpose::Payout, Booked) }
+            }
+            Body::Credit(credit) => {
+                let float = self.house.floats.get(&home).copied().unwrap_or(tab.into());
+                let purpose =
+                    Purpose::Income { req: credit.req, delivered: credit.att, owner: None, owed: None, received: None };
+                let new = || PaymentRow::new(tab, ticket(home, credit.tx, float, credit.amt, ts), purpose, Confirmed);
+                // A sale has a row already, which may say that its goods are still owed.
+                let mut row = self.payment(PaymentKey::In(credit.tx)).cloned().unwrap_or_else(new);
+                if let Purpose::Income { received, .. } = &mut row.purpose {
+                    *received = Some((credit.cp, credit.amt));
+                }
+                PaymentRow { state: Confirmed, receipt: Some(i), ..row }
+            }
+            Body::Debit(debit) => return self.advance(PaymentKey::Out(debit.tx), Booked, Some(i)),
+            Body::Repair(repair) => {
+                let state = if repair.why == Discrepancy::MissingTransfer { Reversed } else { Confirmed };
+                return self.advance(PaymentKey::Out(repair.tx), state, Some(i));
+            }
+            Body::Refused(_) | Body::Weight(_) | Body::Fact(_) | Body::Ceiling(_) | Body::Register(_) => return Ok(()),
+        };
+        self.set_payment(row);
+        Ok(())
+    }
+
+    /// A payment of any tab, if the command needs it or has made it.
+    pub(super) fn payment(&self, key: PaymentKey) -> Option<&PaymentRow> {
+        self.payments.get(&key).or_else(|| self.rows.payments.get(&key))
+    }
+
+    pub(super) fn own_payment(&self, key: PaymentKey) -> Result<PaymentRow, Error> {
+        self.payment(key).filter(|row| row.tab == self.book().tab()).cloned().ok_or(Error::NoPayment(key))
+    }
+
+    pub(super) fn set_payment(&mut self, row: PaymentRow) {
+        self.payments.insert(row.key(), row);
+    }
+
+    pub(super) fn advance(&mut self, key: PaymentKey, state: PaymentState, receipt: Option<u64>) -> Result<(), Error> {
+        let row = self.own_payment(key)?;
+        if row.state == Open && matches!(row.purpose, Purpose::Spend { .. }) {
+            self.push(Effect::Reserve(-row.ticket.amount));
+        }
+        self.set_payment(PaymentRow { state, receipt: row.receipt.or(receipt), ..row });
+        Ok(())
+    }
+
+    /// Debits an open spend for what was held, unless its hold has lapsed.
+    pub(super) fn debit(&mut self, key: PaymentKey) -> Result<(), Error> {
+        if let PaymentRow { ticket, purpose: Purpose::Spend { hold, req }, state: Open, .. } = self.own_payment(key)?
+            && self.book().open_hold(hold, self.now).is_some()
+        {
+            self.emit(Body::Debit(Debit { cp: ticket.payee, amt: -ticket.amount, hold, req, tx: ticket.id }))?;
+        }
+        Ok(())
+    }
+
+    /// Publishes those of these facts that the tab does not have.
+    pub(super) fn learn(&mut self, facts: &[Fact]) -> Result<(), Error> {
+        for fact in facts {
+            if self.state.graph.fact(fact.acct) != Some(fact) {
+                self.emit(Body::Fact(*fact))?;
+                self.catch_up()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Publishes the refusals that were only counted, if their window has closed. Returns those of this window.
+    pub(super) fn flush_refusals(&mut self) -> Result<Refusals, Error> {
+        let (last, fresh) = (self.state.refusals.clone(), Refusals { window: self.window(), ..Refusals::default() });
+        if last.window == fresh.window {
+            return Ok(last);
+        }
+        for (rule, count) in last.counted {
+            let ev = [("window".to_owned(), last.window.into())].into();
+            self.emit(Body::Refused(Refused { cp: None, amt: None, rule, ev, count: Some(count) }))?;
+        }
+        self.push(Effect::Refusals(fresh.clone()));
+        Ok(fresh)
+    }
+}

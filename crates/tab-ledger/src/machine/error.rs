@@ -1,0 +1,48 @@
+//! Why a command has no answer. A refusal is an answer.
+
+use std::time::Duration;
+
+use tab_core::{AccountId, Address};
+
+use super::PaymentKey;
+use crate::{BookError, MessageError};
+
+/// Nothing of a command that ends this way is kept.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each has its sentence")]
+pub enum Error {
+    #[error("there is no tab {0}; the operator opens one with `tab tabs open`")]
+    NoTab(AccountId),
+    #[error("tab {0} is already open; change it with `tab tabs set`")]
+    TabExists(AccountId),
+    #[error("that is not this tab's token; the operator can issue one with `tab tabs token`")]
+    WrongToken,
+    #[error("the operator has paused the gateway, so nothing was paid; try again once it resumes")]
+    Paused,
+    #[error("all tabs together have reached the house's limit, so nothing was paid; try again once debts are repaid")]
+    ExposureLimit,
+    #[error("the mirror node has not answered since the gateway started; nothing is paid or sold until it does")]
+    NoLedgerTime,
+    #[error("the gateway's clock is {} s ahead of the ledger's, or the mirror is that far behind; nothing is booked until they agree", .0.as_secs())]
+    ClockAhead(Duration),
+    #[error("seller {0} is not on the allowlist and cannot be checked: {1}")]
+    Unvouched(Address, String),
+    #[error("a debt has fallen due, and the mirror has not yet shown the deposits up to then; try again")]
+    SettlementPending,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NoRoute(String),
+    #[error("no hold can be taken: {0}")]
+    Unpayable(String),
+    #[error("the tab has no payment {0}")]
+    NoPayment(PaymentKey),
+    #[error("the tab's book refused message {0}: {1}")]
+    Book(u64, BookError),
+    #[error("this cannot be published: {0}")]
+    Message(#[from] MessageError),
+}
+
+pub(super) fn invalid(sentence: impl ToString) -> Error {
+    Error::Invalid(sentence.to_string())
+}

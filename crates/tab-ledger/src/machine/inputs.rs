@@ -1,0 +1,107 @@
+//! What a command is decided on, beside the tab's own state.
+
+use std::collections::BTreeMap;
+
+use tab_core::{Address, Network, Timestamp, TokenId, Usdc};
+
+use super::{Attempt, Error, Gate, InstanceId, KeyHash, PaymentKey, PaymentRow, Span};
+use crate::{CLOCK_LEAD, Register};
+
+/// What is the same for every tab of a gateway.
+#[derive(Clone, Debug)]
+pub struct House {
+    /// The network that tabs' own accounts are on.
+    pub home: Network,
+    /// Its USDC.
+    pub token: TokenId,
+    /// The house's account on each network.
+    pub floats: BTreeMap<Network, Address>,
+    /// A window's length in seconds.
+    pub window: u64,
+    /// How many closed windows are scored.
+    pub span: u64,
+    /// The most that all tabs together may owe or have on hold.
+    pub exposure: Option<Usdc>,
+    /// How many of a tab's refusals in a window are published one by one.
+    pub refusals_per_window: u32,
+    /// The most sellers on an allowlist.
+    pub allowlist: usize,
+    /// The most routes of a tab.
+    pub routes: usize,
+    /// The process that is deciding.
+    pub instance: InstanceId,
+}
+
+impl House {
+    /// What a reader needs to know of this gateway.
+    pub fn terms(&self) -> Register {
+        Register { floats: self.floats.clone(), win: Some(self.window), span: Some(self.span), ..Register::default() }
+    }
+}
+
+/// The time, by two clocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    /// By the machine's, which can jump either way.
+    pub ours: Timestamp,
+    /// One that the ledger has surely reached, or the epoch if it has not been heard from.
+    pub ledger: Timestamp,
+}
+
+impl Now {
+    /// Whether our time can be stamped. A tab's `ts` never goes back, so one from the future would spoil every later one.
+    pub fn check(self) -> Result<(), Error> {
+        match self.ours.since(self.ledger) {
+            _ if self.ledger == Timestamp::EPOCH => Err(Error::NoLedgerTime),
+            ahead if ahead > CLOCK_LEAD => Err(Error::ClockAhead(ahead)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The rows that a command reads.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// One of the tab's idempotency keys.
+    pub key: Option<KeyHash>,
+    /// Payments, of whichever tab.
+    pub payments: Vec<PaymentKey>,
+    /// The windows that are scored.
+    pub span: bool,
+    /// Whether it may run on a tab that does not exist.
+    pub opens: bool,
+}
+
+impl From<PaymentKey> for Needs {
+    fn from(key: PaymentKey) -> Self {
+        Self { payments: vec![key], ..Self::default() }
+    }
+}
+
+/// What the store has said.
+///
+/// The pause and the exposure are taken to be out of the way until it says otherwise, so a spend pays for no read of them.
+#[derive(Debug, Default)]
+pub struct Rows {
+    /// Those of the needed keys that exist.
+    pub attempts: BTreeMap<KeyHash, Attempt>,
+    /// Those of the needed payments that exist.
+    pub payments: BTreeMap<PaymentKey, PaymentRow>,
+    /// The scored windows, if they are needed.
+    pub span: Span,
+    /// Whether the gateway is paused.
+    pub paused: bool,
+    /// The exposure of all other tabs.
+    pub elsewhere: Usdc,
+}
+
+impl Rows {
+    /// The gate for letting money out, if that leaves the tab with `exposure` and the house allows it.
+    pub fn gate(&self, exposure: Usdc, limit: Option<Usdc>) -> Result<Gate, Error> {
+        match limit.map(|limit| limit.saturating_sub(exposure)) {
+            _ if self.paused => Err(Error::Paused),
+            Some(room) if room < self.elsewhere => Err(Error::ExposureLimit),
+            most_elsewhere => Ok(Gate { most_elsewhere }),
+        }
+    }
+}

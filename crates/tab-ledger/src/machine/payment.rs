@@ -1,0 +1,186 @@
+//! What is stored of a payment. It is part of the database's format.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tab_core::chain::{Ticket, Traits};
+use tab_core::{AccountId, Address, PaymentId, Timestamp, Usdc};
+
+use crate::{HoldId, Movement, RequestHash};
+
+pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// One run of one gateway process.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InstanceId(pub String);
+
+/// The instance that is working on something, for as long as it lives and no later than `until`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    /// Which.
+    pub instance: InstanceId,
+    /// When it must have finished.
+    pub until: Timestamp,
+}
+
+/// Names a payment across all tabs. A seller chooses the ids of its own transfers, so the two directions are kept apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PaymentKey {
+    /// From a float.
+    Out(PaymentId),
+    /// To the float.
+    In(PaymentId),
+}
+
+impl PaymentKey {
+    /// The payment that a movement would be.
+    pub fn of(movement: &Movement) -> Self {
+        if movement.net.is_negative() { Self::Out(movement.id) } else { Self::In(movement.id) }
+    }
+}
+
+impl fmt::Display for PaymentKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Out(id) => write!(f, "out {id}"),
+            Self::In(id) => write!(f, "in {id}"),
+        }
+    }
+}
+
+/// Money that has moved, or may.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PaymentRow {
+    /// Whose book it belongs in.
+    pub tab: AccountId,
+    /// What the ledger is asked about.
+    pub ticket: Ticket,
+    /// Why it moves.
+    pub purpose: Purpose,
+    /// What is known of it.
+    pub state: PaymentState,
+    /// The `i` of the message that booked it.
+    pub receipt: Option<u64>,
+    /// Whether a node's receipt said that a transaction under its id succeeded. Receipts expire, so this is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub succeeded: bool,
+    /// When to look for it again, once a look after its expiry has not found it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub look_at: Option<Timestamp>,
+}
+
+/// Why a payment moves.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// To a seller.
+    Spend {
+        /// Its hold.
+        hold: HoldId,
+        /// Its request.
+        req: RequestHash,
+    },
+    /// To the tab's own account.
+    Payout,
+    /// From a buyer, or a depositor.
+    Income {
+        /// Its request.
+        req: RequestHash,
+        /// Whether the agent answered 2xx.
+        delivered: bool,
+        /// Who is settling and delivering it.
+        owner: Option<Owner>,
+        /// The request that it paid for, with its payment, until the agent has answered that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        owed: Option<RequestHash>,
+        /// Its payer and amount, once the ledger has shown them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        received: Option<(Address, Usdc)>,
+    },
+}
+
+/// What is known of a payment. Only the ledger moves one out of `Open` or `Booked` for good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PaymentState {
+    /// Unknown, and not in the book. This is not "failed": giving its headroom back loses funds.
+    Open,
+    /// In the book, and not yet seen on the ledger.
+    Booked,
+    /// In the book, and on the ledger.
+    Confirmed,
+    /// Never in the book, and it can no longer happen.
+    Lapsed,
+    /// Taken out of the book by a repair, since it can no longer happen.
+    Reversed,
+}
+
+impl PaymentRow {
+    /// A payment that nobody has been asked about.
+    pub const fn new(tab: AccountId, ticket: Ticket, purpose: Purpose, state: PaymentState) -> Self {
+        Self { tab, ticket, purpose, state, receipt: None, succeeded: false, look_at: None }
+    }
+
+    /// Its key.
+    pub fn key(&self) -> PaymentKey {
+        match self.purpose {
+            Purpose::Spend { .. } | Purpose::Payout => PaymentKey::Out(self.ticket.id),
+            Purpose::Income { .. } => PaymentKey::In(self.ticket.id),
+        }
+    }
+
+    /// The payer and the amount of a sale that the ledger has shown.
+    pub fn received(&self) -> Option<(Address, Usdc)> {
+        if let Purpose::Income { received, .. } = self.purpose { received } else { None }
+    }
+
+    /// Who is settling and delivering a sale.
+    pub fn owner(&self) -> Option<&Owner> {
+        if let Purpose::Income { owner, .. } = &self.purpose { owner.as_ref() } else { None }
+    }
+
+    /// Whether it is a tab's sale, and the goods for this very request are still owed.
+    pub fn owes(&self, tab: AccountId, request: RequestHash) -> bool {
+        self.tab == tab && matches!(self.purpose, Purpose::Income { owed, .. } if owed == Some(request))
+    }
+
+    /// Whether what was received is a sale's whole price, from its buyer.
+    pub fn is_covered_by(&self, received: Option<(Address, Usdc)>, buyer: Address) -> bool {
+        self.succeeded || received.is_some_and(|(payer, amount)| payer == buyer && amount >= self.ticket.amount)
+    }
+
+    /// Whether the ledger could say anything new of it, once that is known for good up to `known_to`.
+    pub fn is_worth_a_look(&self, known_to: Timestamp, now: Timestamp) -> bool {
+        let can_debit = self.state == PaymentState::Open && now <= self.ticket.expiry();
+        let is_due = known_to > self.look_at.unwrap_or(self.ticket.expiry());
+        is_due || self.received().is_some() || (can_debit && !Traits::of(self.ticket.network).is_final_at_once)
+    }
+
+    /// From when the reconciler asks the ledger about it, until it has an answer.
+    ///
+    /// A spend that is final at once is found sooner, and more cheaply, by reading the float's transfers.
+    pub fn check_at(&self) -> Option<Timestamp> {
+        match (self.state, &self.purpose) {
+            (PaymentState::Confirmed | PaymentState::Lapsed | PaymentState::Reversed, _) => None,
+            _ if self.look_at.is_some() => self.look_at,
+            (PaymentState::Open, _) if !Traits::of(self.ticket.network).is_final_at_once => Some(self.ticket.start),
+            (_, Purpose::Spend { .. }) => Some(self.ticket.expiry()),
+            (_, Purpose::Payout | Purpose::Income { .. }) => Some(self.ticket.start),
+        }
+    }
+
+    /// When its row can be deleted. Its messages stay.
+    pub fn expires(&self) -> Option<Timestamp> {
+        let days = match (self.state, &self.purpose) {
+            // Nothing else says that a hold lapsed unused.
+            (PaymentState::Open | PaymentState::Booked, _) | (PaymentState::Lapsed, Purpose::Spend { .. }) => {
+                return None;
+            }
+            // A payer's payments of 30 days are scored by the tab that they went to.
+            (_, Purpose::Income { .. }) => 31,
+            (_, Purpose::Spend { .. } | Purpose::Payout) => 2,
+        };
+        Some(self.ticket.expiry() + DAY * days)
+    }
+}
