@@ -46,7 +46,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let key = Secret { setting: "--key-file", ..Secret::FLOAT_KEY }.read(args.key_file.as_deref())?;
     let key_file = args.key_file.map(std::path::absolute).transpose()?;
     let (mirror_url, nodes) = (given(args.mirror.as_deref()), args.nodes.into_iter().collect());
-    let ledger = Ledger::connect(args.network, mirror_url, &nodes, &Limits::default()).await?;
+    let ledger = Ledger::connect(None, args.network, mirror_url, &nodes, &Limits::default()).await?;
     let float = ledger.checked_client("the float", args.account, &key).await?;
     let (config, key_file) = (&args.config, key_file.as_deref());
     let bootstrap = Bootstrap { ledger: &ledger, float: &float, config, key_file, mirror_url, nodes: &nodes };

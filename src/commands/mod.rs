@@ -37,96 +37,79 @@ pub struct Cli {
     command: Command,
 }
 
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Run a gateway, a seller and a stand-in for Hedera on this machine
-    Dev(dev::Args),
-    /// Watch an honest agent earn credit, and a wash trader fail to
-    Demo(demo::Args),
-    /// Guard a wallet that an agent already has
-    #[command(disable_help_flag = true)]
-    Guard {
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        args: Vec<OsString>,
-    },
-    /// Make a request, and pay if the seller asks and the tab's rules allow
-    Spend(spend::Args),
-    /// Ask a seller's price, and whether a spend would pass
-    Quote(quote::Args),
-    /// Show where a tab stands
-    #[command(aliases = ["state", "balance"])]
-    Status(status::Args),
-    /// List a tab's holds
-    Holds(List),
-    /// List a tab's holds, debits, credits, refusals and repairs
-    #[command(alias = "entries")]
-    Receipts(receipts::Args),
-    /// List a tab's payers, and what their revenue counts for
-    Counterparties(List),
-    /// Show a tab's ceiling, and what it follows from
-    Ceiling(ceiling::Args),
-    /// List a tab's settlements
-    Settlements(List),
-    /// List the gateway's tabs or, as its operator, open and change one
-    Tabs(Box<tabs::Args>),
-    /// Show whether the gateway works, and where it publishes
-    Health(health::Args),
-    /// Stop every tab from spending, on every instance. Needs TAB_ADMIN_TOKEN
-    Pause(pause::Args),
-    /// End a pause. Needs TAB_ADMIN_TOKEN
-    Resume(pause::Args),
-    /// Serve one tab to an MCP client, on standard input and output
-    Mcp(mcp::Args),
-    /// Write receipts or settlements as CSV or NDJSON
-    Export(export::Args),
-    /// Check a gateway's published books against the ledger
-    Verify(verify::Args),
-    /// Set up a gateway on testnet or mainnet, from one funded account
-    Bootstrap(bootstrap::Args),
-    /// Run a gateway
-    Serve(serve::Args),
-    /// Run the demo seller on a gateway's network
-    Seller(seller::Args),
-    /// Restore a gateway's lost database from its topics
-    Rebuild(rebuild::Args),
-    /// Compute an agent's HCS-14 id
-    Uaid(uaid::Args),
-    /// Print the OpenAPI description of the gateway's API
-    Openapi(openapi::Args),
-    /// Print a shell's completion script
-    Completions(completions::Args),
+macro_rules! commands {
+    ($($(#[$help:meta])* $name:ident($args:ty) => $run:expr,)+) => {
+        #[derive(clap::Subcommand)]
+        enum Command { $($(#[$help])* $name($args),)+ }
+
+        impl Cli {
+            pub async fn run(self) -> anyhow::Result<ExitCode> {
+                match self.command { $(Command::$name(args) => ($run)(args).await,)+ }
+            }
+        }
+    };
 }
 
-impl Cli {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
-        match self.command {
-            Command::Dev(args) => dev::run(args).await,
-            Command::Demo(args) => demo::run(args).await,
-            Command::Guard { .. } => anyhow::bail!("`guard` must be the first argument"),
-            Command::Spend(args) => spend::run(args).await,
-            Command::Quote(args) => quote::run(args).await,
-            Command::Status(args) => status::run(args).await,
-            Command::Holds(args) => holds::run(args).await,
-            Command::Receipts(args) => receipts::run(args).await,
-            Command::Counterparties(args) => counterparties::run(args).await,
-            Command::Ceiling(args) => ceiling::run(args).await,
-            Command::Settlements(args) => settlements::run(args).await,
-            Command::Tabs(args) => tabs::run(*args).await,
-            Command::Health(args) => health::run(args).await,
-            Command::Mcp(args) => mcp::run(args).await,
-            Command::Export(args) => export::run(args).await,
-            Command::Pause(args) => pause::run(args, "/pause").await,
-            Command::Resume(args) => pause::run(args, "/resume").await,
-            Command::Verify(args) => verify::run(args).await,
-            Command::Bootstrap(args) => bootstrap::run(args).await,
-            Command::Serve(args) => serve::run(args).await,
-            Command::Seller(args) => seller::run(args).await,
-            Command::Rebuild(args) => rebuild::run(args).await,
-            Command::Uaid(args) => uaid::run(args).await,
-            Command::Openapi(args) => openapi::run(args).await,
-            Command::Completions(args) => completions::run(args).await,
-        }
-    }
+#[derive(clap::Args)]
+struct Rest {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<OsString>,
+}
+
+commands! {
+    /// Run a gateway, a seller and a stand-in for Hedera on this machine
+    Dev(dev::Args) => dev::run,
+    /// Watch an honest agent earn credit, and a wash trader fail to
+    Demo(demo::Args) => demo::run,
+    /// Guard a wallet that an agent already has
+    #[command(disable_help_flag = true)]
+    Guard(Rest) => async |_| anyhow::bail!("`guard` must be the first argument"),
+    /// Make a request, and pay if the seller asks and the tab's rules allow
+    Spend(spend::Args) => spend::run,
+    /// Ask a seller's price, and whether a spend would pass
+    Quote(quote::Args) => quote::run,
+    /// Show where a tab stands
+    #[command(aliases = ["state", "balance"])]
+    Status(status::Args) => status::run,
+    /// List a tab's holds
+    Holds(List) => holds::run,
+    /// List a tab's holds, debits, credits, refusals and repairs
+    #[command(alias = "entries")]
+    Receipts(receipts::Args) => receipts::run,
+    /// List a tab's payers, and what their revenue counts for
+    Counterparties(List) => counterparties::run,
+    /// Show a tab's ceiling, and what it follows from
+    Ceiling(ceiling::Args) => ceiling::run,
+    /// List a tab's settlements
+    Settlements(List) => settlements::run,
+    /// List the gateway's tabs or, as its operator, open and change one
+    Tabs(Box<tabs::Args>) => |args: Box<_>| tabs::run(*args),
+    /// Show whether the gateway works, and where it publishes
+    Health(health::Args) => health::run,
+    /// Stop every tab from spending, on every instance. Needs TAB_ADMIN_TOKEN
+    Pause(pause::Args) => |args| pause::run(args, "/pause"),
+    /// End a pause. Needs TAB_ADMIN_TOKEN
+    Resume(pause::Args) => |args| pause::run(args, "/resume"),
+    /// Serve one tab to an MCP client, on standard input and output
+    Mcp(mcp::Args) => mcp::run,
+    /// Write receipts or settlements as CSV or NDJSON
+    Export(export::Args) => export::run,
+    /// Check a gateway's published books against the ledger
+    Verify(verify::Args) => verify::run,
+    /// Set up a gateway on testnet or mainnet, from one funded account
+    Bootstrap(bootstrap::Args) => bootstrap::run,
+    /// Run a gateway
+    Serve(serve::Args) => serve::run,
+    /// Run the demo seller on a gateway's network
+    Seller(seller::Args) => seller::run,
+    /// Restore a gateway's lost database from its topics
+    Rebuild(rebuild::Args) => rebuild::run,
+    /// Compute an agent's HCS-14 id
+    Uaid(uaid::Args) => uaid::run,
+    /// Print the OpenAPI description of the gateway's API
+    Openapi(openapi::Args) => openapi::run,
+    /// Print a shell's completion script
+    Completions(completions::Args) => completions::run,
 }
 
 #[cfg(test)]

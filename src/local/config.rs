@@ -65,7 +65,7 @@ fn read(path: &Path) -> Result<Table> {
 /// The bootstrap's config, with what is particular to a local network.
 async fn first(dir: &Path, scene: &Scene, teller: &Teller, network: &Listening, cast: &Cast) -> Result<Table> {
     let (nodes, limits) = (BTreeMap::new(), Limits { mirror_requests_per_second: 0, ..Limits::default() });
-    let ledger = Ledger::connect(NETWORK, Some(&network.mirror_url), &nodes, &limits).await?;
+    let ledger = Ledger::connect(None, NETWORK, Some(&network.mirror_url), &nodes, &limits).await?;
     let key = Secret::FLOAT_KEY.read(Some(&dir.join(FLOAT_KEY_FILE)))?;
     let float = ledger.checked_client("the float", cast.float, &key).await?;
     // It is kept apart until it is whole, so that `gateway.toml` never names the public network's mirror.

@@ -21,6 +21,7 @@ use crate::{Actor, Books, Code, Fault, Home, Host, Journal, Limits, Pause, view}
 
 /// How long the mirror may take to show an account that the gateway has just created.
 const NEW_ACCOUNT_WAIT: Duration = Duration::from_secs(45);
+const ONE_ACCOUNT: &str = "give the tab's account, or a public key to create one for, and not both";
 
 /// A tab to open. Give `tab` or `createAccount`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -60,7 +61,6 @@ pub(crate) fn root_claim(root: AccountId) -> String {
     format!("root {root}")
 }
 
-/// Acts for the operator.
 pub struct Admin {
     pub(crate) host: Host,
     pub(crate) limits: Arc<Limits>,
@@ -87,11 +87,7 @@ impl Admin {
         let (tab, patience) = match (tab, create_account) {
             (Some(tab), None) => (tab, self.limits.outcome_wait),
             (None, Some(key)) => (self.create_account(&key).await?, NEW_ACCOUNT_WAIT),
-            _ => {
-                return Err(
-                    Code::BadRequest.because("give the tab's account, or a public key to create one for, and not both")
-                );
-            }
+            _ => return Err(Code::BadRequest.because(ONE_ACCOUNT)),
         };
         if store.version(tab).await? > 0 {
             return Err(Error::TabExists(tab).into());
@@ -125,11 +121,8 @@ impl Admin {
     async fn trace_new_tab(&self, tab: AccountId, patience: Duration) -> Result<Vec<Fact>, Fault> {
         let is_known = || async { self.home.mirror.account(tab).await.map_or(Some(()), |account| account.map(drop)) };
         self.host.poll(patience, is_known).await;
-        self.home
-            .tracer
-            .trace(tab, ROOT_HOPS)
-            .await
-            .map_err(|fault| fault.code.because(format!("cannot open tab {tab}: {fault}")))
+        let facts = self.home.tracer.trace(tab, ROOT_HOPS).await;
+        facts.map_err(|fault| fault.code.because(format!("cannot open tab {tab}: {fault}")))
     }
 
     fn new_token(&self) -> String {
@@ -144,7 +137,6 @@ impl Admin {
         Ok(left)
     }
 
-    /// Changes the terms that `terms` names.
     pub async fn set_terms(&self, tab: AccountId, terms: TermsChange) -> Result<Tab, Fault> {
         if terms == TermsChange::default() {
             return Err(Code::BadRequest.because("name at least one term to change"));
@@ -152,7 +144,6 @@ impl Admin {
         self.amend(tab, Amend::Terms(terms)).await
     }
 
-    /// Freezes or unfreezes a tab.
     pub async fn set_frozen(&self, tab: AccountId, frozen: bool) -> Result<Tab, Fault> {
         self.amend(tab, Amend::Frozen(frozen)).await
     }
@@ -163,7 +154,6 @@ impl Admin {
         Ok(Issued { state: self.amend(tab, Amend::Token(token.clone())).await?, token })
     }
 
-    /// Changes or reads a tab's earn routes.
     pub async fn change_routes(&self, tab: AccountId, change: RoutesChange) -> Result<Routes, Fault> {
         let Amended(state, _) = self.books.run(tab, Actor::Caller, Amend::Routes(change)).await?;
         Ok(Routes { routes: state.routes, secret_header: SECRET_HEADER.to_string(), secret: state.secrets.earn })

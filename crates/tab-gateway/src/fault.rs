@@ -12,72 +12,39 @@ use tab_x402::Unevaluable;
 
 use crate::store::StoreError;
 
-/// The `code` of an error reply. `docs/api.md` says what to do about each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[expect(missing_docs, reason = "the names say it, and the manual explains each")]
-pub enum Code {
-    BadRequest,
-    UrlNotAllowed,
-    Unauthorized,
-    ForbiddenOrigin,
-    NotFound,
-    TabNotFound,
-    MethodNotAllowed,
-    RequestTimeout,
-    TabExists,
-    IdempotencyConflict,
-    RequestTooLarge,
-    ChallengeUnevaluable,
-    AccountNotFound,
-    RateLimited,
-    Internal,
-    SellerUnreachable,
-    OutcomeUnknown,
-    NotPaid,
-    AgentFailed,
-    AgentUnreachable,
-    FacilitatorUnavailable,
-    ConsensusUnavailable,
-    MirrorUnavailable,
-    StoreUnavailable,
-    ClockAhead,
-    SettlementPending,
-    GatewayPaused,
-    ExposureLimit,
+macro_rules! codes {
+    ($($status:ident: $($code:ident),+;)+) => {
+        /// The `code` of an error reply. `docs/api.md` says what to do about each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+        #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+        pub enum Code { $($($code,)+)+ }
+
+        impl Code {
+            pub const fn status(self) -> StatusCode {
+                match self { $($(Self::$code)|+ => StatusCode::$status,)+ }
+            }
+        }
+    };
+}
+
+codes! {
+    BAD_REQUEST: BadRequest, UrlNotAllowed;
+    UNAUTHORIZED: Unauthorized;
+    FORBIDDEN: ForbiddenOrigin;
+    NOT_FOUND: NotFound, TabNotFound;
+    METHOD_NOT_ALLOWED: MethodNotAllowed;
+    REQUEST_TIMEOUT: RequestTimeout;
+    CONFLICT: TabExists, IdempotencyConflict;
+    PAYLOAD_TOO_LARGE: RequestTooLarge;
+    UNPROCESSABLE_ENTITY: ChallengeUnevaluable, AccountNotFound;
+    TOO_MANY_REQUESTS: RateLimited;
+    INTERNAL_SERVER_ERROR: Internal;
+    BAD_GATEWAY: SellerUnreachable, OutcomeUnknown, NotPaid, AgentFailed;
+    SERVICE_UNAVAILABLE: AgentUnreachable, FacilitatorUnavailable, ConsensusUnavailable, MirrorUnavailable,
+        StoreUnavailable, ClockAhead, SettlementPending, GatewayPaused, ExposureLimit;
 }
 
 impl Code {
-    /// The HTTP status that goes with it.
-    pub const fn status(self) -> StatusCode {
-        match self {
-            Self::BadRequest | Self::UrlNotAllowed => StatusCode::BAD_REQUEST,
-            Self::Unauthorized => StatusCode::UNAUTHORIZED,
-            Self::ForbiddenOrigin => StatusCode::FORBIDDEN,
-            Self::NotFound | Self::TabNotFound => StatusCode::NOT_FOUND,
-            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-            Self::TabExists | Self::IdempotencyConflict => StatusCode::CONFLICT,
-            Self::RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::ChallengeUnevaluable | Self::AccountNotFound => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-            Self::SellerUnreachable | Self::OutcomeUnknown | Self::NotPaid | Self::AgentFailed => {
-                StatusCode::BAD_GATEWAY
-            }
-            Self::AgentUnreachable
-            | Self::FacilitatorUnavailable
-            | Self::ConsensusUnavailable
-            | Self::MirrorUnavailable
-            | Self::StoreUnavailable
-            | Self::ClockAhead
-            | Self::SettlementPending
-            | Self::GatewayPaused
-            | Self::ExposureLimit => StatusCode::SERVICE_UNAVAILABLE,
-        }
-    }
-
-    /// A fault with this code.
     pub fn because(self, sentence: impl Display) -> Fault {
         Fault { code: self, error: sentence.to_string(), hold_id: None, reasons: Vec::new(), seller_reason: None }
     }
@@ -88,11 +55,8 @@ impl Code {
 #[serde(rename_all = "camelCase")]
 #[error("{error}")]
 pub struct Fault {
-    /// What went wrong.
     pub error: String,
-    /// Its stable name.
     pub code: Code,
-    /// The hold of the payment concerned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold_id: Option<HoldId>,
     /// Why each offer was declined.

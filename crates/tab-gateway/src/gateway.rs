@@ -29,25 +29,18 @@ const SECOND: Duration = Duration::from_secs(1);
 
 /// Everything outside the gateway's logic.
 pub struct Parts {
-    /// The time.
     pub clock: Arc<dyn Clock>,
-    /// Randomness.
     pub entropy: Arc<dyn Entropy>,
-    /// Tasks.
     pub spawner: Arc<dyn Spawner>,
-    /// The database.
     pub store: Arc<dyn Store>,
     /// The consensus nodes. Its operator is the float, whose key is the topics' submit key.
     pub nodes: Client,
-    /// The mirror node.
     pub mirror: Mirror,
     /// The other networks that it pays on. Each has a scheme.
     pub chains: Vec<Arc<dyn Chain>>,
-    /// The ways to pay a seller.
     pub schemes: Vec<Arc<dyn Scheme>>,
     /// Reaches sellers, through the address guard.
     pub sellers: Arc<dyn Transport>,
-    /// Reaches the agents behind earn routes.
     pub agents: Arc<dyn Upstream>,
     /// Settles buyers' payments. Without one there is no earn leg.
     pub settler: Option<Settler>,
@@ -56,7 +49,6 @@ pub struct Parts {
 }
 
 /// One instance of the gateway. Any number can share a store: memory here is only a cache.
-#[expect(missing_docs, reason = "each part says what it does")]
 pub struct Gateway {
     pub settings: Settings,
     pub spender: Arc<Spender>,
@@ -82,7 +74,7 @@ impl Gateway {
         let Parts { clock, entropy, spawner, store, nodes, mirror, chains, schemes, sellers, agents, settler, webhook } =
             parts;
         let Settings { network, token, topics, window, span, .. } = settings;
-        let host = Host { clock, entropy, spawner, working: Arc::default() };
+        let host = Host { clock, entropy, spawner, working: Default::default() };
         let (limits, float, vitals) =
             (Arc::new(settings.limits.clone()), nodes.operator().account, Arc::<Vitals>::default());
         let floats: BTreeMap<_, _> =

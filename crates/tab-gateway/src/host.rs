@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use tab_core::Timestamp;
 use tab_core::host::{BoxFuture, Clock, Entropy};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::{Code, Fault};
 
 /// Runs work that outlives its caller.
 pub trait Spawner: Send + Sync {
-    /// Starts `work`.
     fn spawn(&self, work: BoxFuture<'static, ()>);
 }
 
@@ -20,8 +19,8 @@ pub(crate) struct Host {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) entropy: Arc<dyn Entropy>,
     pub(crate) spawner: Arc<dyn Spawner>,
-    /// Each piece of work that a stop waits for holds a clone of the inner one.
-    pub(crate) working: Arc<Arc<()>>,
+    /// Each piece of work that a stop waits for holds a receiver of this.
+    pub(crate) working: watch::Sender<()>,
 }
 
 impl Host {
@@ -65,7 +64,7 @@ impl Host {
         T: Send + 'static,
         F: Future<Output = Result<T, Fault>> + Send + 'static,
     {
-        let ((done, result), working) = (oneshot::channel(), Arc::clone(&*self.working));
+        let ((done, result), working) = (oneshot::channel(), self.working.subscribe());
         self.spawn(async move {
             drop(done.send(work.await));
             drop(working);
@@ -75,6 +74,6 @@ impl Host {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        Arc::strong_count(&*self.working) == 1
+        self.working.is_closed()
     }
 }

@@ -10,7 +10,6 @@ use crate::{Alerts, Code, Event, Fault, Host, Leases, Vitals};
 
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// Which instances run a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum On {
     Each,

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use futures_util::future::try_join;
 use tab_core::Timestamp;
+use tab_core::host::lock;
 use tab_ledger::machine::{InstanceId, Now, Owner, PaymentKey};
 
 use crate::store::{JOBS_LEASE, Store};
-use crate::sync::{KeyedLocks, lock};
+use crate::sync::KeyedLocks;
 use crate::{Fault, Host};
 
 /// How long an instance that has died or stalled keeps the others waiting.

@@ -3,6 +3,7 @@
 //! [`Gateway`] builds the parts and runs their jobs. They reach the clock, randomness, store, nodes, chains and sellers
 //! only through [`Parts`], so that they can be simulated, and every rule about money is `tab-ledger`'s. [`setup`]
 //! builds the real parts from a `gateway.toml`, and [`http`] serves the result.
+#![expect(missing_docs, reason = "a name that says it all needs no comment")]
 
 pub mod admin;
 mod alerts;

@@ -6,96 +6,103 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tab_core::Usdc;
+use tab_x402::ChallengeLimits;
 
-/// Every size, count and wait that the operator can change.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    /// The most that all tabs together may owe or have on hold.
-    #[serde(deserialize_with = "typed_amount")]
-    pub exposure: Option<Usdc>,
-    /// The largest request body.
-    #[serde(deserialize_with = "typed_size")]
-    pub request_bytes: usize,
-    /// The most that the large bodies of all requests may take up at once.
-    #[serde(deserialize_with = "typed_size")]
-    pub all_request_bytes: usize,
-    /// The same, for the requests of one tab.
-    #[serde(deserialize_with = "typed_size")]
-    pub tab_request_bytes: usize,
-    /// The most that is kept of a seller's or an agent's reply.
-    #[serde(deserialize_with = "typed_size")]
-    pub reply_bytes: usize,
-    /// The most that all large replies may take up at once, beside one that is being finished.
-    #[serde(deserialize_with = "typed_size")]
-    pub all_reply_bytes: usize,
-    /// The same, for the replies to one tab.
-    #[serde(deserialize_with = "typed_size")]
-    pub tab_reply_bytes: usize,
-    /// The most that the database keeps of the replies that idempotency keys remember.
-    #[serde(deserialize_with = "typed_size")]
-    pub all_stored_bytes: usize,
-    /// The same, for the keys of one tab.
-    #[serde(deserialize_with = "typed_size")]
-    pub tab_stored_bytes: usize,
-    /// The largest challenge.
-    #[serde(deserialize_with = "typed_size")]
-    pub challenge_bytes: usize,
-    /// The most offers in a challenge.
-    pub challenge_offers: usize,
-    /// The most redirects before payment.
-    pub redirects: usize,
-    /// The largest head of a request, which is also the size of a connection's buffers.
-    #[serde(deserialize_with = "typed_size")]
-    pub header_bytes: usize,
-    /// The most connections of callers. One whose caller has left counts until its request is finished.
-    pub connections: u32,
-    /// The most of them that read `/v1/events`.
-    pub event_readers: u32,
-    /// The most connections to sellers that stay open for reuse.
-    pub idle_connections: u32,
-    /// The most spends and quotes of one tab at once. Its sales are counted apart.
-    pub in_flight: u32,
-    /// The most spends and quotes of one tab in a second. Its sales are counted apart.
-    pub requests_per_second: u32,
-    /// How many of a tab's refusals in a window are published one by one.
-    pub refusals_per_window: u32,
-    /// The most sellers on a tab's allowlist.
-    pub allowlist: usize,
-    /// The most earn routes of a tab.
-    pub routes: usize,
-    /// The most requests to the mirror in a second, or 0 for no limit.
-    pub mirror_requests_per_second: u32,
-    /// How long a caller may take to send its headers, again its body, and again to read any more of its reply.
-    #[serde(with = "humantime_serde")]
-    pub request_timeout: Duration,
-    /// How long one reply may wait, in all, for its caller to read it.
-    #[serde(with = "humantime_serde")]
-    pub send_timeout: Duration,
-    /// How long a seller, an agent or a facilitator may take to answer, body included.
-    #[serde(with = "humantime_serde")]
-    pub seller_timeout: Duration,
-    /// The longest that a seller's offer can stretch that wait to, for the request that carries its payment.
-    #[serde(with = "humantime_serde")]
-    pub paid_timeout: Duration,
-    /// How far a replica of the mirror can be behind the mirror's newest block.
-    #[serde(with = "humantime_serde")]
-    pub replica_lag: Duration,
-    /// How long a spend waits for the mirror to show a new seller's ancestry.
-    #[serde(with = "humantime_serde")]
-    pub lookup_timeout: Duration,
-    /// How long a hold may take to reach consensus.
-    #[serde(with = "humantime_serde")]
-    pub hold_timeout: Duration,
-    /// How long a reply waits for its receipt's sequence number.
-    #[serde(with = "humantime_serde")]
-    pub receipt_wait: Duration,
-    /// How long a reply waits for the ledger to show a payment whose outcome is in doubt.
-    #[serde(with = "humantime_serde")]
-    pub outcome_wait: Duration,
-    /// How long a gateway that is told to stop waits for the requests in flight.
-    #[serde(with = "humantime_serde")]
-    pub shutdown_timeout: Duration,
+macro_rules! limits {
+    (
+        sizes { $($(#[$of_size:meta])* $size:ident = $bytes:expr,)+ }
+        counts { $($(#[$of_count:meta])* $count:ident: $kind:ty = $number:expr,)+ }
+        seconds { $($(#[$of_wait:meta])* $wait:ident = $seconds:expr,)+ }
+    ) => {
+        /// Every size, count and wait that the operator can change.
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Limits {
+            /// The most that all tabs together may owe or have on hold.
+            #[serde(deserialize_with = "typed_amount")]
+            pub exposure: Option<Usdc>,
+            $($(#[$of_size])* #[serde(deserialize_with = "typed_size")] pub $size: usize,)+
+            $($(#[$of_count])* pub $count: $kind,)+
+            $($(#[$of_wait])* #[serde(with = "humantime_serde")] pub $wait: Duration,)+
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { exposure: None, $($size: $bytes,)+ $($count: $number,)+ $($wait: Duration::from_secs($seconds),)+ }
+            }
+        }
+    };
+}
+
+limits! {
+    sizes {
+        /// The largest request body.
+        request_bytes = 8 << 20,
+        /// The most that the large bodies of all requests may take up at once.
+        all_request_bytes = 64 << 20,
+        /// The same, for the requests of one tab.
+        tab_request_bytes = 32 << 20,
+        /// The most that is kept of a seller's or an agent's reply.
+        reply_bytes = 16 << 20,
+        /// The most that all large replies may take up at once, beside one that is being finished.
+        all_reply_bytes = 96 << 20,
+        /// The same, for the replies to one tab.
+        tab_reply_bytes = 32 << 20,
+        /// The most that the database keeps of the replies that idempotency keys remember.
+        all_stored_bytes = 2 << 30,
+        /// The same, for the keys of one tab.
+        tab_stored_bytes = 512 << 20,
+        /// The largest challenge.
+        challenge_bytes = ChallengeLimits::default().bytes,
+        /// The largest head of a request, which is also the size of a connection's buffers.
+        header_bytes = 32 << 10,
+    }
+    counts {
+        /// The most offers in a challenge.
+        challenge_offers: usize = ChallengeLimits::default().offers,
+        /// The most redirects before payment.
+        redirects: usize = 5,
+        /// The most connections of callers. One whose caller has left counts until its request is finished.
+        connections: u32 = 5000,
+        /// The most of them that read `/v1/events`.
+        event_readers: u32 = 256,
+        /// The most connections to sellers that stay open for reuse.
+        idle_connections: u32 = 256,
+        /// The most spends and quotes of one tab at once. Its sales are counted apart.
+        in_flight: u32 = 2000,
+        /// The most spends and quotes of one tab in a second. Its sales are counted apart.
+        requests_per_second: u32 = 5000,
+        /// How many of a tab's refusals in a window are published one by one.
+        refusals_per_window: u32 = 20,
+        /// The most sellers on a tab's allowlist.
+        allowlist: usize = 1000,
+        /// The most earn routes of a tab.
+        routes: usize = 100,
+        /// The most requests to the mirror in a second, or 0 for no limit.
+        mirror_requests_per_second: u32 = tab_hedera::MirrorOptions::default().requests_per_second,
+    }
+    seconds {
+        /// How long a caller may take to send its headers, again its body, and again to read any more of its reply.
+        request_timeout = 30,
+        /// How long one reply may wait, in all, for its caller to read it.
+        send_timeout = 120,
+        /// How long a seller, an agent or a facilitator may take to answer, body included.
+        seller_timeout = 60,
+        /// The longest that a seller's offer can stretch that wait to, for the request that carries its payment.
+        paid_timeout = 300,
+        /// How far a replica of the mirror can be behind the mirror's newest block.
+        replica_lag = Self::LONGEST_REPLICA_LAG.as_secs(),
+        /// How long a spend waits for the mirror to show a new seller's ancestry.
+        lookup_timeout = 3,
+        /// How long a hold may take to reach consensus.
+        hold_timeout = 15,
+        /// How long a reply waits for its receipt's sequence number.
+        receipt_wait = 6,
+        /// How long a reply waits for the ledger to show a payment whose outcome is in doubt.
+        outcome_wait = 8,
+        /// How long a gateway that is told to stop waits for the requests in flight.
+        shutdown_timeout = 420,
+    }
 }
 
 /// An amount as people write it in TOML. A float is refused, since it may not be the number that was typed.
@@ -123,44 +130,4 @@ impl Limits {
     pub const LONGEST_REPLICA_LAG: Duration = Duration::from_secs(300);
     /// The HTTP server works with no smaller buffer.
     pub const SMALLEST_HEADER_BYTES: usize = 8 << 10;
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        let challenge = tab_x402::ChallengeLimits::default();
-        Self {
-            exposure: None,
-            request_bytes: 8 << 20,
-            all_request_bytes: 64 << 20,
-            tab_request_bytes: 32 << 20,
-            reply_bytes: 16 << 20,
-            all_reply_bytes: 96 << 20,
-            tab_reply_bytes: 32 << 20,
-            all_stored_bytes: 2 << 30,
-            tab_stored_bytes: 512 << 20,
-            challenge_bytes: challenge.bytes,
-            challenge_offers: challenge.offers,
-            redirects: 5,
-            header_bytes: 32 << 10,
-            connections: 5000,
-            event_readers: 256,
-            idle_connections: 256,
-            in_flight: 2000,
-            requests_per_second: 5000,
-            refusals_per_window: 20,
-            allowlist: 1000,
-            routes: 100,
-            mirror_requests_per_second: tab_hedera::MirrorOptions::default().requests_per_second,
-            request_timeout: Duration::from_secs(30),
-            send_timeout: Duration::from_secs(120),
-            seller_timeout: Duration::from_secs(60),
-            paid_timeout: Duration::from_secs(300),
-            replica_lag: Self::LONGEST_REPLICA_LAG,
-            lookup_timeout: Duration::from_secs(3),
-            hold_timeout: Duration::from_secs(15),
-            receipt_wait: Duration::from_secs(6),
-            outcome_wait: Duration::from_secs(8),
-            shutdown_timeout: Duration::from_secs(420),
-        }
-    }
 }

@@ -15,7 +15,6 @@ use crate::{Alerts, Chains, Event, Fault, Home, Host, LedgerClock, Pause, Settin
 
 const NODES_BELIEVED: Duration = Duration::from_secs(2);
 
-/// Watches over the gateway.
 pub struct Monitor {
     pub(crate) host: Host,
     pub(crate) settings: Settings,

@@ -22,7 +22,6 @@ impl Pause {
         Ok(())
     }
 
-    /// Asks the store.
     pub(crate) async fn is_on(&self) -> Result<bool, Fault> {
         Ok(self.note(self.store.setting(PAUSED).await?.is_some_and(|value| value == "true")))
     }

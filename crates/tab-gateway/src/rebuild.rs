@@ -22,12 +22,9 @@ const MIRROR_WAIT: Duration = Duration::from_secs(60);
 /// Long enough for the lease of a gateway that was killed to run out.
 const LEASE_WAIT: Duration = Duration::from_secs(8);
 
-/// What a rebuild found.
 #[derive(Clone, Debug, Default)]
 pub struct Rebuilt {
-    /// The tabs on the topics.
     pub tabs: Vec<AccountId>,
-    /// How many messages they have.
     pub messages: u64,
     /// The places, as tab and `i`, of messages that were lost before they were published. Each now holds an empty `register`.
     pub filled: Vec<(AccountId, u64)>,
@@ -66,10 +63,8 @@ pub async fn move_store(old: Parts, new: Parts, settings: Settings) -> Result<Re
             rows.iter().map(|row| State::read(&row.state)).collect::<Result<Vec<_>, _>>().map_err(StoreError::from)?;
         let Some(last) = tabs.last() else { break };
         after = last.book.tab().num;
-        try_join_all(
-            tabs.into_iter().map(|tab| new.books.run(tab.book.tab(), Actor::Caller, Amend::Adopt(tab.into()))),
-        )
-        .await?;
+        let adopt = |tab: State| new.books.run(tab.book.tab(), Actor::Caller, Amend::Adopt(tab.into()));
+        try_join_all(tabs.into_iter().map(adopt)).await?;
     }
     join(old.books.store.close(), new.books.store.close()).await;
     Ok(rebuilt)

@@ -7,14 +7,10 @@ use tab_ledger::Topics;
 
 use crate::Limits;
 
-/// A gateway's settings.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The Hedera network.
     pub network: Network,
-    /// Its USDC.
     pub token: TokenId,
-    /// Where the books are published.
     pub topics: Topics<TopicId>,
     /// A window's length in seconds.
     pub window: u64,
@@ -28,16 +24,13 @@ pub struct Settings {
     pub public_mirror_url: String,
     /// Whether to tell readers that the network is a stand-in. Nothing else depends on it.
     pub stand_in: bool,
-    /// The limits.
     pub limits: Limits,
-    /// The balances that raise an alert.
     pub low: Low,
 }
 
 /// The balances below which the operator is told.
 #[derive(Clone, Copy, Debug)]
 pub struct Low {
-    /// A float's USDC.
     pub float: Usdc,
     /// The hbar of an account that pays fees.
     pub hbar: u64,

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use tab_core::host::lock;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
-
-pub(crate) use tab_core::host::lock;
 
 type Locks<K> = Arc<Mutex<BTreeMap<K, Arc<AsyncMutex<()>>>>>;
 

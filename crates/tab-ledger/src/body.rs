@@ -42,11 +42,7 @@ macro_rules! hex_id {
     };
 }
 
-hex_id!(
-    /// A hold's random id.
-    HoldId,
-    "a hold id"
-);
+hex_id!(HoldId, "a hold id");
 hex_id!(
     /// A salted hash of a request. It ties messages together, and tells a reader nothing of the URL.
     RequestHash,
@@ -91,7 +87,6 @@ impl Body {
         }
     }
 
-    /// The topic that it is published on.
     pub const fn topic(&self) -> Topic {
         match self {
             Self::Hold(_) | Self::Debit(_) | Self::Credit(_) | Self::Refused(_) | Self::Repair(_) => Topic::Receipts,
@@ -100,7 +95,6 @@ impl Body {
         }
     }
 
-    /// Its type, `t`.
     pub const fn kind(&self) -> &'static str {
         match self {
             Self::Hold(_) => "hold",
@@ -120,7 +114,6 @@ impl Body {
 /// Published, and agreed by consensus, before its payment is signed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
-    /// Its id.
     pub hold: HoldId,
     /// The seller.
     pub cp: Address,
@@ -128,7 +121,6 @@ pub struct Hold {
     pub amt: Usdc,
     /// When it lapses.
     pub exp: Timestamp,
-    /// The request.
     pub req: RequestHash,
     /// The id that the payment will have.
     pub pay: PaymentId,
@@ -144,11 +136,8 @@ pub struct Debit {
     pub cp: Address,
     /// The price, below zero.
     pub amt: Usdc,
-    /// The hold.
     pub hold: HoldId,
-    /// The request.
     pub req: RequestHash,
-    /// The payment.
     pub tx: PaymentId,
 }
 
@@ -164,9 +153,7 @@ pub struct Credit {
     pub short: Option<Usdc>,
     /// Whether the gateway saw the agent deliver.
     pub att: bool,
-    /// The request.
     pub req: RequestHash,
-    /// The payment.
     pub tx: PaymentId,
 }
 
@@ -179,7 +166,6 @@ pub struct Refused {
     /// The price, if it was read and an amount can hold it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub amt: Option<Usdc>,
-    /// The rule that fired.
     pub rule: Rule,
     /// What it compared.
     pub ev: Evidence,
@@ -195,9 +181,7 @@ pub struct Repair {
     pub cp: Address,
     /// What is added to the balance.
     pub amt: Usdc,
-    /// The payment.
     pub tx: PaymentId,
-    /// What was wrong.
     pub why: Discrepancy,
     /// The payment's hold. A payout has none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -235,7 +219,6 @@ pub struct Weight {
     pub rev: Usdc,
     /// The payer's share of the span's revenue.
     pub share: Bp,
-    /// The model's name.
     pub model: String,
 }
 
@@ -249,13 +232,9 @@ pub struct Ceiling {
     pub computed: Option<Usdc>,
     /// The term that decides the computed figure.
     pub bind: Binding,
-    /// The inputs.
     pub inputs: Inputs,
-    /// The model's name.
     pub model: String,
-    /// The hash of the inputs.
     pub hash: String,
-    /// Why it was published.
     pub cause: Cause,
 }
 
@@ -276,18 +255,12 @@ pub struct Settlement {
     /// The debt that the house absorbs as an allowance's period ends. Below zero, what goes back to the house.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub absorbed: Usdc,
-    /// The payout.
     pub paid: Usdc,
-    /// The payout's transaction, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tx: Option<TransactionId>,
-    /// How it ended.
     pub outcome: Outcome,
-    /// The ramp before.
     pub ramp_from: Bp,
-    /// The ramp after.
     pub ramp_to: Bp,
-    /// What is owed after it.
     pub outstanding: Usdc,
 }
 
@@ -306,7 +279,6 @@ fn is_zero(amount: &Usdc) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Register {
-    /// The tab's funding root.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root: Option<AccountId>,
     /// The floor.
@@ -315,16 +287,12 @@ pub struct Register {
     /// Whether the operator set that floor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub granted: Option<bool>,
-    /// The per-call cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub per_call: Option<Usdc>,
-    /// The window cap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub per_window: Option<Usdc>,
-    /// Sellers to add to the allowlist.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowlist: Vec<Address>,
-    /// Sellers to remove from it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<Address>,
     /// When it binds.
@@ -333,7 +301,6 @@ pub struct Register {
     /// The balance that stays on the tab at a settlement.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Usdc>,
-    /// How many windows a debt may stand.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace: Option<u64>,
     /// What may be spent in each period. It takes the place of the ceiling that the tab would earn.
@@ -342,13 +309,10 @@ pub struct Register {
     /// That period's length in seconds, or 0 to remove the allowance.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub every: Option<u64>,
-    /// Whether the tab is frozen.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub frozen: Option<bool>,
-    /// The agent's HCS-14 id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uaid: Option<String>,
-    /// The house's account on each network.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub floats: BTreeMap<Network, Address>,
     /// The window's length in seconds.

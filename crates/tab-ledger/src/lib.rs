@@ -3,6 +3,7 @@
 //! The gateway gives [`machine::decide`] a command and stores its effects. The verifier has no private inputs, so it
 //! asks the same `Book` what should have been published. Nothing here does I/O, and time and chance are arguments.
 //! This crate is internal.
+#![expect(missing_docs, reason = "a name that says it all needs no comment")]
 
 mod body;
 mod book;

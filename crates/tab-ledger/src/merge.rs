@@ -44,7 +44,6 @@ impl<T> Merge<T> {
         Some(item)
     }
 
-    /// The `i` that is needed next.
     pub fn next_i(&self) -> u64 {
         self.passed.len() as u64 + 1
     }

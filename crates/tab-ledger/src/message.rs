@@ -17,10 +17,8 @@ pub const CLOCK_LEAD: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     v: u8,
-    /// What happened.
     #[serde(flatten)]
     pub body: Body,
-    /// Whose book it is in.
     pub tab: AccountId,
     /// The window of `ts`.
     pub w: u64,
@@ -35,10 +33,8 @@ pub struct Message {
 /// Why bytes are not a message, or a message cannot be written.
 #[derive(Debug, thiserror::Error)]
 pub enum MessageError {
-    /// It is over [`MAX_MESSAGE_BYTES`].
     #[error("the message is {0} bytes, over the limit of {MAX_MESSAGE_BYTES}")]
     TooLarge(usize),
-    /// It is from a later format.
     #[error("the message is of a format, in version {0}, that is later than this program; upgrade it")]
     Version(u64),
     /// It is not the JSON that it should be.
@@ -52,7 +48,6 @@ impl Message {
         Self { v: body.version(), body, tab, w, tok, ts, i }
     }
 
-    /// The bytes to publish.
     pub fn encode(&self) -> Result<String, MessageError> {
         let json = serde_json::to_string(self)?;
         if json.len() > MAX_MESSAGE_BYTES { Err(MessageError::TooLarge(json.len())) } else { Ok(json) }
@@ -83,9 +78,7 @@ impl Message {
 /// A message, with the exact bytes that are published for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoredMessage {
-    /// What it says.
     pub message: Message,
-    /// Its bytes.
     pub json: String,
     /// Its sequence number, once it has reached consensus.
     pub seq: Option<u64>,

@@ -8,7 +8,6 @@ use tab_core::{AccountId, Address, PaymentId, Timestamp, Usdc};
 pub struct Movement {
     /// The id that a payment names it by.
     pub id: PaymentId,
-    /// When it happened.
     pub at: Timestamp,
     /// What the house gained, or lost if negative. It is not zero.
     pub net: Usdc,

@@ -12,15 +12,12 @@ pub enum Topic {
     Receipts,
     /// Terms, facts, weights and ceilings.
     Ceilings,
-    /// Settlements.
     Settlements,
 }
 
 impl Topic {
-    /// All three.
     pub const ALL: [Self; 3] = [Self::Receipts, Self::Ceilings, Self::Settlements];
 
-    /// Its name.
     pub const fn as_str(self) -> &'static str {
         match self {
             Self::Receipts => "receipts",
@@ -40,16 +37,12 @@ impl fmt::Display for Topic {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Topics<T> {
-    /// For the receipts topic.
     pub receipts: T,
-    /// For the ceilings topic.
     pub ceilings: T,
-    /// For the settlements topic.
     pub settlements: T,
 }
 
 impl<T> Topics<T> {
-    /// The value for one topic.
     pub const fn get(&self, topic: Topic) -> &T {
         match topic {
             Topic::Receipts => &self.receipts,
@@ -58,7 +51,6 @@ impl<T> Topics<T> {
         }
     }
 
-    /// The value for one topic, to change.
     pub const fn get_mut(&mut self, topic: Topic) -> &mut T {
         match topic {
             Topic::Receipts => &mut self.receipts,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use napi_derive::napi;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tab_guard::{Approver, BoxFuture, Decision, Error, InnerHook, KeeperHubRules, Result, Ruling, ToolCall, Verdict};
 
 use crate::foreign::{Foreign, ForeignPolicy};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use tab_client::{Error, SpendReply, SpendRequest};
 use tab_core::host::lock;
 use url::Url;
 
-use super::numbers::quote_long;
+use super::values::quote_long;
 
 /// After this the gateway has forgotten the key, so repeating it tells nothing.
 const KEY_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -62,7 +62,7 @@ impl Call<'_> {
     /// Notes the call's result, and says whether it or an earlier call may have paid without the model's knowing.
     pub fn end(mut self, result: &Result<SpendReply, Error>) -> bool {
         self.has_ended = true;
-        let mut open = self.doubts.lock();
+        let mut open = lock(&self.doubts.open);
         let Some(doubt) = open.get_mut(&self.purchase) else { return false };
         doubt.may_have_paid = match result.as_ref().map_err(|error| (error, error.code())) {
             Ok(_) | Err((_, Some("NOT_PAID"))) => false,
@@ -77,7 +77,7 @@ impl Call<'_> {
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
-        let mut open = self.doubts.lock();
+        let mut open = lock(&self.doubts.open);
         let Some(doubt) = open.get_mut(&self.purchase) else { return };
         doubt.calls -= 1;
         doubt.may_have_paid |= !self.has_ended;

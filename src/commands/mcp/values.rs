@@ -31,7 +31,7 @@ pub fn structured(value: &impl Serialize) -> Result<CallToolResult> {
 }
 
 /// The same JSON, with each long number as a string.
-fn quote_long(json: &str) -> String {
+pub fn quote_long(json: &str) -> String {
     let (mut quoted, mut number) = (String::with_capacity(json.len()), String::new());
     let (mut in_string, mut escaped) = (false, false);
     for c in json.chars() {

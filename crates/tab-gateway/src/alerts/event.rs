@@ -13,7 +13,6 @@ use tab_ledger::{Body, Credit, Message, MessageError, Repair, Topic};
 /// A trouble that lasts is reported again once in this many seconds.
 const REMINDER: u64 = 60 * 60;
 
-/// An alert that is not yet stored.
 pub(crate) struct Event {
     pub(super) kind: &'static str,
     /// Events of one kind with the same cause are one alert.
@@ -74,36 +73,30 @@ impl Event {
         Self { kind: "topic.unexplained", cause: format!("{topic} unreadable {seq}"), data }
     }
 
+    fn lasting(kind: &'static str, subject: impl Display, now: Timestamp, data: Value) -> Self {
+        Self { kind, cause: format!("{subject} {}", now.secs() / REMINDER), data }
+    }
+
     pub(crate) fn job_died(job: &str, now: Timestamp) -> Self {
         let message =
             format!("The job {job:?} died, and was started again. This is a bug in Tab; the log has its cause.");
-        Self {
-            kind: "job.died",
-            cause: format!("{job} {}", now.secs() / REMINDER),
-            data: json!({"job": job, "message": message}),
-        }
+        Self::lasting("job.died", job, now, json!({"job": job, "message": message}))
     }
 
-    pub(crate) fn float_low(
-        network: Network,
-        account: Address,
-        balance: Usdc,
-        threshold: Usdc,
-        now: Timestamp,
-    ) -> Self {
+    pub(crate) fn float_low(network: Network, account: Address, balance: Usdc, least: Usdc, now: Timestamp) -> Self {
         let message = format!("The float {account} on {network} is down to {} USDC.", balance.exact());
-        let data = json!({"network": network, "account": account, "balance": balance, "threshold": threshold, "message": message});
-        Self { kind: "float.low", cause: format!("{network} {}", now.secs() / REMINDER), data }
+        let data =
+            json!({"network": network, "account": account, "balance": balance, "threshold": least, "message": message});
+        Self::lasting("float.low", network, now, data)
     }
 
     pub(crate) fn fees_low(account: AccountId, tinybars: u64, threshold: u64, now: Timestamp) -> Self {
         let (balance, threshold) = (format!("{}.{:08}", tinybars / HBAR, tinybars % HBAR), threshold.to_string());
         let message = format!("Account {account} is down to {balance} hbar for fees.");
         let data = json!({"account": account, "balance": balance, "threshold": threshold, "message": message});
-        Self { kind: "fees.low", cause: format!("{account} {}", now.secs() / REMINDER), data }
+        Self::lasting("fees.low", account, now, data)
     }
 
-    /// A payout that was sent in vain.
     pub(crate) fn payout_failed(tab: AccountId, amount: Usdc, tx: PaymentId, why: impl Display) -> Self {
         Self::payout(tab, amount, Some(tx), tx.to_string(), why)
     }

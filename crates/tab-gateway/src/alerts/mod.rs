@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tab_x402::{Transport, webhook};
+use tab_x402::{Request, Transport, webhook};
 use url::Url;
 
 use crate::store::{Alert, Store};
@@ -23,13 +23,11 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause after a failure starts at a second, and doubles this many times.
 const DOUBLINGS: u64 = 10;
 
-/// Where alerts are sent.
 pub struct Webhook {
     /// The receiver. It is never logged, since it may hold a secret.
     pub url: Url,
     /// The key of each signature.
     pub secret: SecretString,
-    /// Reaches the receiver.
     pub transport: Arc<dyn Transport>,
 }
 
@@ -42,7 +40,6 @@ pub(crate) struct Alerts {
 }
 
 impl Alerts {
-    /// The row to store for an event.
     pub(crate) fn row(&self, Event { kind, cause, data }: Event) -> Alert {
         let (now, id) = (self.host.now(), Sha256::digest(format!("{} {kind} {cause}", self.books)));
         let id = hex::encode(id.split_at(16).0);
@@ -73,7 +70,8 @@ impl Alerts {
     }
 
     async fn deliver(&self, Webhook { url, secret, transport }: &Webhook, mut alert: Alert) -> Result<(), Fault> {
-        let posting = webhook::post(&**transport, url, secret.expose_secret(), &alert.json, self.host.now());
+        let to = Request::get(url.clone());
+        let posting = webhook::post(&**transport, to, secret.expose_secret(), &alert.json, self.host.now());
         let error = match self.host.within(TIMEOUT, posting).await {
             Some(Ok(status)) => Some(format!("it answered {status}")).filter(|_| !status.is_success()),
             Some(Err(error)) => Some(error.to_string()),

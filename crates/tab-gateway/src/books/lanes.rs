@@ -51,7 +51,6 @@ impl<C: Command<Answer: Send> + Send> Waiting for Queued<C> {
     }
 }
 
-/// Whose work a write is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Actor {
     /// A background job's, which is stored only while this instance holds the lease.

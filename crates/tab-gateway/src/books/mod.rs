@@ -19,7 +19,7 @@ use tokio::sync::oneshot;
 
 use self::batch::Changes;
 use self::lanes::{Batch, Queued, Versioned};
-use crate::store::{Append, Appended, Slice, Store, StoreError, TabRow};
+use crate::store::{Append, Appended, Slice, Store, StoreResult, TabRow};
 use crate::{Alerts, Code, Fault, Host, Journal, LedgerClock, Vitals};
 
 /// After a lost race, the pause is a random part of a span that doubles from 1 ms to this. That is about 8 s in all.
@@ -69,7 +69,6 @@ impl Books {
         answer.await.map_err(|_| Code::StoreUnavailable.because("the gateway is stopping"))?
     }
 
-    /// Reads the tab's latest state.
     pub(crate) async fn look<T: Send + 'static>(
         self: &Arc<Self>,
         tab: AccountId,
@@ -188,7 +187,7 @@ impl Books {
         Ok(None)
     }
 
-    async fn load(&self, tab: AccountId, (graph, through): (Graph, u64)) -> Result<Versioned, StoreError> {
+    async fn load(&self, tab: AccountId, (graph, through): (Graph, u64)) -> StoreResult<Versioned> {
         let Some(row) = self.store.tab(tab).await? else { return Ok((0, State::new(tab))) };
         let mut state = State::read(&row.state)?;
         state.graph = graph;
@@ -201,7 +200,7 @@ impl Books {
     }
 
     /// Reads all that a batch needs, once.
-    async fn fetch(&self, state: &State, now: Timestamp, batch: &mut Batch) -> Result<Rows, StoreError> {
+    async fn fetch(&self, state: &State, now: Timestamp, batch: &mut Batch) -> StoreResult<Rows> {
         let (mut rows, (mut payments, mut keys, mut span), book) =
             (Rows::default(), (Vec::new(), Vec::new(), false), &state.book);
         for needs in batch.iter().map(|(_, command)| command.needs()) {
@@ -221,13 +220,7 @@ impl Books {
         Ok(rows)
     }
 
-    async fn append(
-        &self,
-        version: u64,
-        state: &State,
-        changes: Changes,
-        is_fenced: bool,
-    ) -> Result<Appended, StoreError> {
+    async fn append(&self, version: u64, state: &State, changes: Changes, is_fenced: bool) -> StoreResult<Appended> {
         let Changes { mut writes, gate, events, .. } = changes;
         writes.alerts = events.into_iter().map(|event| self.alerts.row(event)).collect();
         let outbox: Vec<_> = writes.messages.iter().filter(|stored| stored.seq.is_none()).cloned().collect();

@@ -122,12 +122,8 @@ impl Chains {
         }
         let asking = self.host.within(self.limits.lookup_timeout, chain.has_succeeded(ticket.id));
         let by_node = if row.succeeded { Some(true) } else { asking.await.flatten() };
-        Ok(Some(Observation::Unseen(Unseen {
-            read_to: known_to,
-            replica_lag: self.limits.replica_lag,
-            by_node,
-            is_usurped,
-        })))
+        let (read_to, replica_lag) = (known_to, self.limits.replica_lag);
+        Ok(Some(Observation::Unseen(Unseen { read_to, replica_lag, by_node, is_usurped })))
     }
 
     /// The float's key may have been replaced since a payment was signed, so "never" needs all that its tab has had.

@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tab_core::chain::with_ancestry;
+use tab_core::host::lock;
 use tab_core::{AccountId, Address, Timestamp};
 use tab_hedera::Mirror;
 use tab_scoring::model::LINK_HOPS;
 use tab_scoring::{Fact, is_system_account};
 use tokio::sync::oneshot;
 
-use crate::sync::{KeyedLocks, lock};
+use crate::sync::KeyedLocks;
 use crate::{Code, Fault, Host, Settings};
 
 const MOST_CACHED: usize = 50_000;

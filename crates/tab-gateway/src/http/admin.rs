@@ -35,13 +35,8 @@ pub(super) async fn open(api: Shared, _: Operator, Object(asked): Object<OpenTab
 /// Change a tab's terms.
 #[utoipa::path(patch, path = "/v1/admin/tabs/{tab}", tag = "admin", security(("adminToken" = [])), params(TabId),
     request_body = TermsChange, responses((status = 200, description = "The tab", body = Tab)))]
-pub(super) async fn set(
-    api: Shared,
-    _: Operator,
-    TabId(tab): TabId,
-    Object(terms): Object<TermsChange>,
-) -> Result<Json<Tab>, Fault> {
-    api.gateway.admin.set_terms(tab, terms).await.map(Json)
+pub(super) async fn set(api: Shared, _: Operator, tab: TabId, terms: Object<TermsChange>) -> Result<Json<Tab>, Fault> {
+    api.gateway.admin.set_terms(tab.0, terms.0).await.map(Json)
 }
 
 /// Stop a tab from spending.
@@ -71,8 +66,8 @@ pub(super) async fn token(api: Shared, _: Operator, TabId(tab): TabId) -> Result
 pub(super) async fn routes(
     api: Shared,
     _: Operator,
-    TabId(tab): TabId,
-    Object(change): Object<RoutesChange>,
+    tab: TabId,
+    to: Object<RoutesChange>,
 ) -> Result<Json<Routes>, Fault> {
-    api.gateway.admin.change_routes(tab, change).await.map(Json)
+    api.gateway.admin.change_routes(tab.0, to.0).await.map(Json)
 }

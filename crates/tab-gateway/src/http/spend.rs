@@ -19,12 +19,8 @@ use crate::{Code, Fault};
     (status = 200, description = "Paid, free or refused", body = SpendReply),
     (status = "default", description = "A fault. Only after OUTCOME_UNKNOWN may money have moved.", body = ApiError),
 ))]
-pub(super) async fn spend(
-    api: Shared,
-    Agent(caller): Agent,
-    Object(request): Object<SpendRequest>,
-) -> Result<impl IntoResponse, Fault> {
-    let answer = api.gateway.spender.spend(request, caller).await?;
+pub(super) async fn spend(api: Shared, agent: Agent, asked: Object<SpendRequest>) -> Result<impl IntoResponse, Fault> {
+    let answer = api.gateway.spender.spend(asked.0, agent.0).await?;
     let (is_large, json) = (answer.is_large(), answer.into_json().map_err(|error| Code::Internal.because(error))?);
     let body = if is_large {
         Body::from_stream(stream::iter(json.map(Ok::<_, Infallible>)))
@@ -39,10 +35,6 @@ pub(super) async fn spend(
     (status = 200, description = "The price, and whether a spend would pass", body = Quote),
     (status = "default", description = "A fault", body = ApiError),
 ))]
-pub(super) async fn quote(
-    api: Shared,
-    Agent(caller): Agent,
-    Object(request): Object<SpendRequest>,
-) -> Result<Json<Quote>, Fault> {
-    api.gateway.spender.quote(request, caller).await.map(Json)
+pub(super) async fn quote(api: Shared, agent: Agent, asked: Object<SpendRequest>) -> Result<Json<Quote>, Fault> {
+    api.gateway.spender.quote(asked.0, agent.0).await.map(Json)
 }

@@ -18,7 +18,7 @@ use tab_ledger::machine::{Error, PaymentKey, PaymentState, State};
 use tab_ledger::{Body, StoredMessage};
 use tab_scoring::model;
 
-use crate::store::{Slice, StoreError, StoreResult};
+use crate::store::{Slice, StoreError, StoreResult, TabRow};
 use crate::{Books, Code, Fault, Host};
 
 const DEFAULT_ROWS: u32 = 100;
@@ -26,6 +26,10 @@ const MOST_ROWS: u32 = 1000;
 /// A read waits this long for the mirror to show a message that is this new, so that `at` is seldom null.
 const FRESH: Duration = Duration::from_secs(1);
 const MIRROR_WAIT: Duration = Duration::from_millis(700);
+const RECEIPTS: [(EntryKind, &str); 5] = {
+    use EntryKind::{Credit, Debit, Hold, Refusal, Repair};
+    [(Hold, "hold"), (Debit, "debit"), (Credit, "credit"), (Refusal, "refused"), (Repair, "repair")]
+};
 
 /// Asks for one row more than the page, to learn whether another page follows.
 fn slice(paging: &Paging) -> Result<Slice, Fault> {
@@ -51,32 +55,25 @@ fn page<T>(mut rows: Vec<T>, paging: &Paging, cursor: impl Fn(&T) -> String) -> 
     Page { next: rows.last().filter(|_| more).map(|last| paging.clone().after(cursor(last))), rows }
 }
 
-const fn message_kind(kind: EntryKind) -> &'static str {
-    match kind {
-        EntryKind::Hold => "hold",
-        EntryKind::Debit => "debit",
-        EntryKind::Credit => "credit",
-        EntryKind::Refusal => "refused",
-        EntryKind::Repair => "repair",
-    }
+fn numbered<T>(
+    messages: Vec<StoredMessage>,
+    paging: &Paging,
+    row: impl Fn(StoredMessage) -> Option<T>,
+) -> Page<Vec<T>> {
+    let Page { rows, next } = page(messages, paging, |stored| stored.message.i.to_string());
+    Page { rows: rows.into_iter().filter_map(row).collect(), next }
 }
 
-/// Answers the read routes.
 pub struct Reader {
     pub(crate) host: Host,
     pub(crate) books: Arc<Books>,
 }
 
 impl Reader {
-    /// The tabs, by account.
     pub async fn tabs(&self, paging: &Paging) -> Result<Page<Tabs>, Fault> {
         let (store, now) = (&self.books.store, self.host.now());
-        let tabs = store
-            .tabs(slice(paging)?)
-            .await?
-            .iter()
-            .map(|row| Ok(view(&State::read(&row.state)?, now)))
-            .collect::<StoreResult<_>>()?;
+        let (rows, read) = (store.tabs(slice(paging)?).await?, |row: &TabRow| Ok(view(&State::read(&row.state)?, now)));
+        let tabs = rows.iter().map(read).collect::<StoreResult<_>>()?;
         let (Page { rows: tabs, next }, totals) =
             (page(tabs, paging, |tab: &Tab| tab.tab.to_string()), store.totals().await?);
         let window = now.secs() / self.books.house.window;
@@ -90,7 +87,6 @@ impl Reader {
         Ok(State::read(&self.books.store.tab(tab).await?.ok_or(Error::NoTab(tab))?.state).map_err(StoreError::from)?)
     }
 
-    /// Where a tab stands.
     pub async fn state(&self, tab: AccountId) -> Result<Tab, Fault> {
         Ok(view(&self.stored(tab).await?, self.host.now()))
     }
@@ -112,17 +108,11 @@ impl Reader {
         if self.books.clock.mirror_lags() || !messages.iter().any(is_coming) {
             return Ok(messages);
         }
-        match self
-            .host
-            .poll(MIRROR_WAIT, || async { read().await.ok().filter(|messages| !messages.iter().any(is_coming)) })
-            .await
-        {
-            Some(messages) => Ok(messages),
-            None => Ok(read().await?),
-        }
+        let shown = || async { read().await.ok().filter(|messages| !messages.iter().any(is_coming)) };
+        let Some(messages) = self.host.poll(MIRROR_WAIT, shown).await else { return Ok(read().await?) };
+        Ok(messages)
     }
 
-    /// A tab's holds.
     pub async fn holds(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Hold>>, Fault> {
         let messages = self.messages(tab, &["hold"], slice(paging)?).await?;
         let holds = messages.iter().filter_map(|stored| match stored.message.body {
@@ -157,25 +147,18 @@ impl Reader {
         only: Option<EntryKind>,
         paging: &Paging,
     ) -> Result<Page<Vec<Entry>>, Fault> {
-        let all = [EntryKind::Hold, EntryKind::Debit, EntryKind::Credit, EntryKind::Refusal, EntryKind::Repair];
         let kinds: Vec<_> =
-            all.into_iter().filter(|kind| only.is_none_or(|only| only == *kind)).map(message_kind).collect();
-        let messages = self.messages(tab, &kinds, slice(paging)?).await?;
-        Ok(page(messages.into_iter().filter_map(rows::entry).collect(), paging, |entry| entry.i.to_string()))
+            RECEIPTS.iter().filter(|(kind, _)| only.is_none_or(|only| only == *kind)).map(|kind| kind.1).collect();
+        Ok(numbered(self.messages(tab, &kinds, slice(paging)?).await?, paging, rows::entry))
     }
 
-    /// A tab's settlements.
     pub async fn settlements(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Settlement>>, Fault> {
-        let messages = self.messages(tab, &["settlement"], slice(paging)?).await?;
-        Ok(page(messages.into_iter().filter_map(rows::settlement).collect(), paging, |settlement| {
-            settlement.i.to_string()
-        }))
+        Ok(numbered(self.messages(tab, &["settlement"], slice(paging)?).await?, paging, rows::settlement))
     }
 
     /// The funding links that a tab is judged by.
     pub async fn funding(&self, tab: AccountId, paging: &Paging) -> Result<Page<Vec<Funding>>, Fault> {
-        let messages = self.messages(tab, &["fact"], slice(paging)?).await?;
-        Ok(page(messages.into_iter().filter_map(rows::funding).collect(), paging, |row| row.i.to_string()))
+        Ok(numbered(self.messages(tab, &["fact"], slice(paging)?).await?, paging, rows::funding))
     }
 
     /// A tab's ceiling, and the ones before it.
@@ -224,9 +207,7 @@ impl Reader {
                 first_seen: fact.and_then(|fact| fact.born),
             })
         };
-        Ok(page(store.weights(tab, slice).await?.into_iter().filter_map(row).collect(), paging, |row| {
-            row.i.to_string()
-        }))
+        Ok(numbered(store.weights(tab, slice).await?, paging, row))
     }
 }
 

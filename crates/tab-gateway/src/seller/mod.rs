@@ -29,7 +29,6 @@ pub trait Upstream: Transport {
     async fn is_listening(&self, url: &Url) -> bool;
 }
 
-/// Sells for tabs.
 pub struct Seller {
     pub(crate) host: Host,
     pub(crate) limits: Arc<Limits>,

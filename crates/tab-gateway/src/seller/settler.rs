@@ -20,7 +20,6 @@ use crate::{Code, Fault};
 pub enum Settler {
     /// This gateway, from an account that is not the float.
     Own(Box<Facilitator>),
-    /// A facilitator's HTTP API.
     Remote(RemoteFacilitator),
 }
 

@@ -21,9 +21,7 @@ const SELLER_TINYBARS: u64 = 5 * HBAR;
 const MIRROR_POLL: Duration = Duration::from_millis(250);
 const MIRROR_WAIT: Duration = Duration::from_secs(120);
 
-/// What to set up.
 pub struct Bootstrap<'a> {
-    /// The network.
     pub ledger: &'a Ledger,
     /// The funded account, which becomes the float.
     pub float: &'a Client,
@@ -37,12 +35,9 @@ pub struct Bootstrap<'a> {
     pub nodes: &'a BTreeMap<AccountId, String>,
 }
 
-/// What was set up.
 #[derive(Clone, Copy, Debug)]
 pub struct Bootstrapped {
-    /// The three topics.
     pub topics: Topics<TopicId>,
-    /// The earn leg's fee payer.
     pub fee_payer: AccountId,
 }
 

@@ -29,12 +29,9 @@ const LONGEST_SPAN: u64 = 1_000_000;
 pub struct Config {
     /// The file's format.
     pub version: i64,
-    /// The Hedera network.
     pub network: Network,
-    /// Where to serve the API.
     #[serde(default = "default_listen", deserialize_with = "typed_listen")]
     pub listen: SocketAddr,
-    /// The database.
     #[serde(default)]
     pub database: Database,
     /// The file with its password, if it is PostgreSQL.
@@ -58,20 +55,16 @@ pub struct Config {
     pub allow_hosts: Vec<AllowedHost>,
     /// The proxy for the gateway's own requests.
     pub proxy: Option<OutboundProxy>,
-    /// The admin token's file.
     pub admin_token_file: Option<PathBuf>,
-    /// The house's account.
     pub float: Float,
     /// The house's account on Base, if sellers are paid there too.
     pub evm: Option<Evm>,
     /// How buyers' payments are settled.
     pub earn: Option<Earn>,
-    /// Where the books are published.
     pub topics: Topics<TopicId>,
     /// The consensus nodes' addresses, if the mirror's list is not to be used.
     #[serde(default)]
     pub nodes: BTreeMap<AccountId, String>,
-    /// The limits.
     #[serde(default)]
     pub limits: Limits,
     /// The webhook, and the balances that count as low.
@@ -83,9 +76,7 @@ pub struct Config {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Float {
-    /// The account.
     pub account: AccountId,
-    /// Its key's file.
     pub key_file: Option<PathBuf>,
 }
 
@@ -95,7 +86,6 @@ pub struct Float {
 pub struct Earn {
     /// The account that pays the network's fee for buyers.
     pub fee_payer: Option<AccountId>,
-    /// Its key's file.
     pub key_file: Option<PathBuf>,
     /// A facilitator to use instead.
     pub facilitator_url: Option<Url>,

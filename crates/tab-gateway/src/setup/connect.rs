@@ -22,7 +22,6 @@ use crate::{Limits, Parts, Settings, Spawner};
 
 const SHORTEST_ADMIN_TOKEN: usize = 16;
 
-/// Runs tasks on the current Tokio runtime.
 pub struct TokioSpawner;
 
 impl Spawner for TokioSpawner {
@@ -42,11 +41,8 @@ impl Upstream for HttpTransport {
 /// A Hedera network: its mirror and its nodes.
 #[derive(Clone)]
 pub struct Ledger {
-    /// Which.
     pub network: Network,
-    /// Its USDC.
     pub token: TokenId,
-    /// Its mirror node.
     pub mirror: Mirror,
     nodes: Arc<dyn Nodes>,
 }
@@ -66,21 +62,13 @@ pub(super) fn token_and_mirror(
 impl Ledger {
     /// Uses the public mirror unless `mirror_url` names another, and the mirror's node list unless `nodes` has any.
     pub async fn connect(
+        web: Option<Arc<dyn Transport>>,
         network: Network,
         mirror_url: Option<&str>,
         nodes: &BTreeMap<AccountId, String>,
         limits: &Limits,
     ) -> Result<Self, SetupError> {
-        Self::through(Watched::new(None)?, network, mirror_url, nodes, limits).await
-    }
-
-    pub(super) async fn through(
-        web: Arc<dyn Transport>,
-        network: Network,
-        mirror_url: Option<&str>,
-        nodes: &BTreeMap<AccountId, String>,
-        limits: &Limits,
-    ) -> Result<Self, SetupError> {
+        let web = web.map_or_else(|| Watched::new(None).map(|direct| direct as _), Ok)?;
         let (token, mirror) = token_and_mirror(web, network, mirror_url, limits)?;
         let listed = ListedNodes::new(mirror.clone(), Arc::new(System));
         let nodes: Arc<dyn Nodes> = match nodes.len() {
@@ -90,12 +78,10 @@ impl Ledger {
         Ok(Self { network, token, mirror, nodes })
     }
 
-    /// The network that a config names.
     pub async fn of(config: &Config) -> Result<Self, SetupError> {
         config.ledger(Watched::new(config.outbound_proxy()?)?).await
     }
 
-    /// A client whose fees `operator` pays.
     pub fn client(&self, operator: Signer) -> Client {
         Client::new(Arc::clone(&self.nodes), Arc::new(System), Arc::new(System), operator)
     }
@@ -114,11 +100,8 @@ impl Ledger {
     pub async fn facilitator(&self, earn: &Earn) -> Result<Facilitator, SetupError> {
         let account = earn.fee_payer.ok_or_else(|| SetupError("the config has no earn.fee_payer".to_owned()))?;
         let key = Secret::FEE_PAYER_KEY.read(earn.key_file.as_deref())?;
-        Ok(Facilitator::new(
-            self.network,
-            self.checked_client("the fee payer", account, &key).await?,
-            self.mirror.clone(),
-        ))
+        let client = self.checked_client("the fee payer", account, &key).await?;
+        Ok(Facilitator::new(self.network, client, self.mirror.clone()))
     }
 
     /// Everything that would stop this float from paying, or from publishing on these topics.
@@ -152,14 +135,11 @@ impl Ledger {
 
 /// All that [`Gateway::start`](crate::Gateway::start) needs.
 pub struct Connected {
-    /// The real parts.
     pub parts: Parts,
-    /// The settings.
     pub settings: Settings,
 }
 
 impl Config {
-    /// The operator's bearer token.
     pub fn admin_token(&self) -> Result<SecretString, SetupError> {
         let token = Secret::ADMIN_TOKEN.read(self.admin_token_file.as_deref())?;
         if token.expose_secret().len() < SHORTEST_ADMIN_TOKEN {
@@ -180,7 +160,7 @@ impl Config {
     }
 
     pub(super) async fn ledger(&self, web: Arc<dyn Transport>) -> Result<Ledger, SetupError> {
-        Ledger::through(web, self.network, self.mirror_url.as_deref(), &self.nodes, &self.limits).await
+        Ledger::connect(Some(web), self.network, self.mirror_url.as_deref(), &self.nodes, &self.limits).await
     }
 
     pub(super) async fn open_store(&self) -> Result<Arc<dyn Store>, SetupError> {

@@ -10,7 +10,6 @@ use tab_postgres::Server;
 use super::{Doing, Secret, SetupError};
 use crate::store::{PostgresStore, SqliteStore, Store};
 
-/// Where the gateway keeps its journal.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Database {
@@ -42,7 +41,6 @@ impl TryFrom<String> for Database {
 }
 
 impl Database {
-    /// The files that it names.
     pub(super) fn files_mut(&mut self) -> Vec<&mut PathBuf> {
         match self {
             Self::Sqlite(path) => vec![path],

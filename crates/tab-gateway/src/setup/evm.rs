@@ -23,7 +23,6 @@ pub struct Evm {
     /// The node, if the environment does not name it. Its URL often holds an API key.
     #[serde(deserialize_with = "super::secrets::inline")]
     pub rpc_url: Option<SecretString>,
-    /// The key's file.
     pub key_file: Option<PathBuf>,
 }
 

@@ -13,24 +13,19 @@ use crate::store::private_file;
 /// One of the gateway's secrets, by the variable that can hold it.
 #[derive(Clone, Copy, Debug)]
 pub struct Secret {
-    /// The environment variable.
     pub variable: &'static str,
     /// The setting that can name a file instead.
     pub setting: &'static str,
 }
 
 impl Secret {
-    /// The float's private key.
     pub const FLOAT_KEY: Self = Self { variable: "TAB_FLOAT_KEY", setting: "float.key_file" };
     /// The private key of the earn leg's fee payer.
     pub const FEE_PAYER_KEY: Self = Self { variable: "TAB_FEE_PAYER_KEY", setting: "earn.key_file" };
     /// The private key of the float on Base.
     pub const EVM_KEY: Self = Self { variable: "TAB_EVM_KEY", setting: "evm.key_file" };
-    /// The operator's bearer token.
     pub const ADMIN_TOKEN: Self = Self { variable: "TAB_ADMIN_TOKEN", setting: "admin_token_file" };
-    /// The PostgreSQL user's password.
     pub const DATABASE_PASSWORD: Self = Self { variable: "TAB_DATABASE_PASSWORD", setting: "database_password_file" };
-    /// The key of the webhook's signatures.
     pub const WEBHOOK_SECRET: Self = Self { variable: "TAB_WEBHOOK_SECRET", setting: "alerts.secret_file" };
     /// The outbound proxy's URL, which may hold a password.
     pub const PROXY_URL: Self = Self { variable: "TAB_PROXY_URL", setting: "proxy.url_file" };

@@ -18,7 +18,6 @@ use crate::{Code, Fault, Gateway, Parts};
 
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// A gateway that can answer requests.
 pub struct Started {
     /// While the mirror is down this is a standby, which signs and publishes nothing.
     pub gateway: Arc<Gateway>,
@@ -51,7 +50,6 @@ impl Config {
 /// What the attempts to start one gateway share.
 struct Start {
     config: Config,
-    /// Reaches the mirror.
     web: Arc<Watched>,
     mirror: Mirror,
     store: OnceCell<Arc<dyn Store>>,

@@ -21,7 +21,6 @@ const MOST_HEADER_BYTES: usize = 64 * 1024;
 /// How much of a body is encoded at a time. Base64 needs a multiple of three.
 const PIECE: usize = 48 * 1024;
 
-/// What is kept of a seller's reply.
 pub(super) fn kept(response: Response) -> SellerReply {
     let settled = exchange::settlement(&response).is_some_and(|settled| settled.success);
     let Response { status, headers, body, cut } = response;
@@ -47,7 +46,6 @@ fn passed_on(headers: &HeaderMap) -> BTreeMap<String, String> {
 pub struct Answer {
     /// All but the body.
     pub reply: SpendReply,
-    /// The seller's body.
     pub body: Option<Bytes>,
 }
 

@@ -28,7 +28,6 @@ use crate::{Actor, Books, Closer, Code, Fault, Host, Journal, Limits, Meters, Pa
 /// A payment with less life than this could not be settled: a Hedera node refuses it in its last 10 s.
 const LEAST_LIFE: Duration = Duration::from_secs(12);
 
-/// Pays sellers for tabs.
 pub struct Spender {
     pub(crate) host: Host,
     pub(crate) limits: Arc<Limits>,

@@ -29,6 +29,8 @@ pub const JOBS_LEASE: &str = "jobs";
 /// The setting that is `true` while the gateway is paused.
 pub const PAUSED: &str = "paused";
 
+type Attempts = BTreeMap<KeyHash, Attempt>;
+
 /// A database. Tabs are in shard 0 and realm 0, and are listed by account number.
 ///
 /// The methods with a body are SQL that every database takes. Each store writes the others in its own dialect.
@@ -40,7 +42,6 @@ pub trait Store: Send + Sync {
     /// Writes all of an append, or none of it.
     async fn append(&self, append: Append) -> StoreResult<Appended>;
 
-    /// A tab's row.
     async fn tab(&self, tab: AccountId) -> StoreResult<Option<TabRow>> {
         let sql = format!("SELECT {TAB_ROW} FROM tabs WHERE tab = $1");
         one(self.query(Lane::Read, &sql, values![tab]).await?, Row::tab)
@@ -52,13 +53,11 @@ pub trait Store: Send + Sync {
         one(rows, Row::number).map(Option::unwrap_or_default)
     }
 
-    /// Tabs' rows.
     async fn tabs(&self, slice: Slice) -> StoreResult<Vec<TabRow>> {
         let (rest, values) = sliced("tab", slice, []);
         all(self.query(Lane::Scan, &format!("SELECT {TAB_ROW} FROM tabs WHERE {rest}"), values).await?, Row::tab)
     }
 
-    /// The tabs whose `wake_at` has come.
     async fn due_tabs(&self, now: Timestamp) -> StoreResult<Vec<AccountId>> {
         let sql = "SELECT tab FROM tabs WHERE wake_at <= $1 ORDER BY wake_at, tab";
         all(self.query(Lane::Read, sql, values![now]).await?, |row| row.number().map(AccountId::new))
@@ -104,26 +103,16 @@ pub trait Store: Send + Sync {
     /// Those of these payments that exist, whichever tab has them.
     async fn payments(&self, keys: Vec<PaymentKey>) -> StoreResult<BTreeMap<PaymentKey, PaymentRow>>;
 
-    /// The payments whose [`PaymentRow::check_at`] has come, in that order, starting past `after`.
-    async fn due_payments(
-        &self,
-        now: Timestamp,
-        after: Option<&PaymentRow>,
-        limit: u32,
-    ) -> StoreResult<Vec<PaymentRow>> {
+    /// The payments whose [`PaymentRow::check_at`] has come, in that order, after `past`.
+    async fn due_payments(&self, now: Timestamp, past: Option<&PaymentRow>, most: u32) -> StoreResult<Vec<PaymentRow>> {
         let sql = "SELECT json FROM payments WHERE check_at <= $1 AND (check_at, key) > ($2, $3)
                    ORDER BY check_at, key LIMIT $4";
-        let (at, key) = after.and_then(|last| Some((last.check_at()?, last.key().to_string()))).unwrap_or_default();
-        all(self.query(Lane::Read, sql, values![now, at, &*key, limit]).await?, Row::json)
+        let (at, key) = past.and_then(|last| Some((last.check_at()?, last.key().to_string()))).unwrap_or_default();
+        all(self.query(Lane::Read, sql, values![now, at, &*key, most]).await?, Row::json)
     }
 
     /// Those of a tab's idempotency keys that exist and have not expired, without their goods.
-    async fn attempts(
-        &self,
-        tab: AccountId,
-        keys: Vec<KeyHash>,
-        now: Timestamp,
-    ) -> StoreResult<BTreeMap<KeyHash, Attempt>>;
+    async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> StoreResult<Attempts>;
 
     /// The goods that a key remembers, unless they were evicted.
     async fn goods(&self, tab: AccountId, key: &KeyHash) -> StoreResult<Option<Goods>> {
@@ -149,7 +138,6 @@ pub trait Store: Send + Sync {
         all(self.query(Lane::Scan, &sql, values![now, limit]).await?, Row::alert)
     }
 
-    /// Stores an alert's `tries` and `due`.
     async fn reschedule(&self, alert: &Alert) -> StoreResult<()> {
         let sql = "UPDATE alerts SET tries = $2, due = $3 WHERE id = $1";
         self.query(Lane::Write, sql, values![&*alert.id, alert.tries, alert.due]).await.map(drop)
@@ -165,13 +153,11 @@ pub trait Store: Send + Sync {
         Ok(!self.query(Lane::Lease, sql, values![name, &*holder.0, until, now]).await?.is_empty())
     }
 
-    /// Whether anybody holds a lease past `now`.
     async fn is_leased(&self, name: &str, now: Timestamp) -> StoreResult<bool> {
         let sql = "SELECT name FROM leases WHERE name = $1 AND until > $2";
         Ok(!self.query(Lane::Read, sql, values![name, now]).await?.is_empty())
     }
 
-    /// A named value.
     async fn setting(&self, name: &str) -> StoreResult<Option<String>> {
         one(self.query(Lane::Read, "SELECT value FROM settings WHERE name = $1", values![name]).await?, Row::text)
     }
@@ -183,7 +169,6 @@ pub trait Store: Send + Sync {
         one(self.query(Lane::Write, sql, values![name, value]).await?, Row::text).map(Option::unwrap_or_default)
     }
 
-    /// Replaces a named value.
     async fn set_setting(&self, name: &str, value: &str) -> StoreResult<()> {
         let sql = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
         self.query(Lane::Write, sql, values![name, value]).await.map(drop)

@@ -19,28 +19,21 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
-/// What every call of a [`Store`](super::Store) returns.
 pub type StoreResult<T> = Result<T, StoreError>;
 
-/// A tab's row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TabRow {
     /// How many appends it has had. It moves with the tab's last `i`, and with changes that publish nothing.
     pub version: u64,
-    /// Its state, as JSON.
     pub state: String,
-    /// When it next needs attention.
     pub wake_at: Option<Timestamp>,
-    /// What it owes or has on hold.
     pub exposure: Usdc,
-    /// Its ceiling.
     pub ceiling: Usdc,
 }
 
 /// One change to one tab.
 #[derive(Clone, Debug)]
 pub struct Append {
-    /// The tab.
     pub tab: AccountId,
     /// Its new row, whose version is one more than the stored one's, or 1 for a new tab.
     pub row: TabRow,
@@ -48,7 +41,6 @@ pub struct Append {
     pub fence: Option<InstanceId>,
     /// What the house as a whole must allow, if this lets money out.
     pub gate: Option<Gate>,
-    /// The rest.
     pub writes: Writes,
 }
 
@@ -59,7 +51,6 @@ pub struct Writes {
     pub messages: Vec<StoredMessage>,
     /// Payments whose keys no tab has used.
     pub new_payments: BTreeMap<PaymentKey, PaymentRow>,
-    /// Payments that changed.
     pub payments: BTreeMap<PaymentKey, PaymentRow>,
     /// Idempotency keys to set, or to forget.
     pub attempts: BTreeMap<KeyHash, Option<Attempt>>,
@@ -69,7 +60,6 @@ pub struct Writes {
     pub flows_from: Option<u64>,
     /// The `i` of each row's latest weight.
     pub weights: BTreeMap<(Address, bool), u64>,
-    /// Payers that were looked at.
     pub examined: BTreeMap<Address, Examined>,
     /// What the operator is to be told. One whose id is taken is left out.
     pub alerts: Vec<Alert>,
@@ -87,10 +77,7 @@ pub enum Appended {
     /// It has a gate, and the gateway is paused.
     Paused,
     /// It has a gate that the other tabs' exposure is above.
-    OverLimit {
-        /// That exposure.
-        elsewhere: Usdc,
-    },
+    OverLimit { elsewhere: Usdc },
 }
 
 /// Some rows of a list that is ordered by a number.
@@ -98,14 +85,11 @@ pub enum Appended {
 pub struct Slice {
     /// Start past this number.
     pub after: Option<u64>,
-    /// The direction.
     pub order: Order,
-    /// The most rows.
     pub limit: u32,
 }
 
 impl Slice {
-    /// Rows in rising order, past `after`.
     pub const fn after(after: u64, limit: u32) -> Self {
         Self { after: Some(after), order: Order::Asc, limit }
     }
@@ -116,41 +100,29 @@ impl Slice {
 pub struct Alert {
     /// Names its cause, so that one cause raises one alert.
     pub id: String,
-    /// The webhook's body.
     pub json: String,
-    /// How many deliveries have failed.
     pub tries: u64,
     /// When to deliver it next. It is absent once it is delivered, or if there is no webhook.
     pub due: Option<Timestamp>,
-    /// When it is forgotten, delivered or not.
     pub expires: Timestamp,
 }
 
 /// A message as the mirror shows it.
 #[derive(Clone, Debug)]
 pub struct Sighting {
-    /// Its tab.
     pub tab: AccountId,
-    /// Its `i`.
     pub i: u64,
-    /// Its bytes.
     pub json: String,
-    /// Its sequence number.
     pub seq: u64,
-    /// Its consensus time.
     pub at: Timestamp,
 }
 
 /// Sums over all tabs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
-    /// How many there are.
     pub tabs: u64,
-    /// What they owe or have on hold.
     pub exposure: Usdc,
-    /// Their ceilings.
     pub ceilings: Usdc,
-    /// Messages that have not reached consensus.
     pub unpublished: u64,
     /// Payments that the ledger has not yet confirmed or ruled out.
     pub unresolved: u64,

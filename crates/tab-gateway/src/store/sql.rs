@@ -38,17 +38,14 @@ pub(super) fn tab_key(tab: AccountId) -> i64 {
 /// Which connection a statement waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
-    /// A read of a few rows.
     Read,
     /// A read of many rows, which must not keep a spend waiting.
     Scan,
-    /// A write.
     Write,
     /// A lease's write, since a busy instance must not look like a dead one.
     Lease,
 }
 
-/// What a column holds.
 pub type Value = rusqlite::types::Value;
 
 /// What a statement takes as a value.
@@ -241,7 +238,6 @@ impl Row {
         Ok((key, attempt))
     }
 
-    /// From `json`.
     pub(super) fn payment(&mut self) -> StoreResult<(PaymentKey, PaymentRow)> {
         self.json().map(|row: PaymentRow| (row.key(), row))
     }

@@ -1,5 +1,6 @@
 //! `status`.
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;

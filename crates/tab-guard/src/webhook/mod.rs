@@ -47,7 +47,9 @@ impl Webhook {
     pub async fn post(&self, body: &str) -> Result<StatusCode> {
         let options = HttpOptions { timeout: TIMEOUT, max_body: 0, ..HttpOptions::default() };
         let transport = self.transport.get_or_try_init(|| async { HttpTransport::new(options) }).await?;
-        Ok(webhook::post(transport, &self.url, self.secret.expose_secret(), body, System.now()).await?)
+        let mut to = crate::Request::get(self.url.clone());
+        to.headers.insert(http::header::USER_AGENT, http::HeaderValue::from_static(crate::web::USER_AGENT));
+        Ok(webhook::post(transport, to, self.secret.expose_secret(), body, System.now()).await?)
     }
 
     /// A listener for [`Guard::with_listener`](crate::Guard::with_listener), which sends from a thread of its own.

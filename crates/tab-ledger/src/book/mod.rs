@@ -25,13 +25,11 @@ const LEAST_WINDOW_CAP: Usdc = Usdc::from_micro(1_000_000);
 /// Why a message cannot be the next in a book.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BookError {
-    /// It does not follow the last one.
     #[error("it is out of sequence: {0}")]
     Sequence(&'static str),
     /// A value has the wrong sign, or is out of range.
     #[error("it is invalid: {0}")]
     Invalid(&'static str),
-    /// A hold's id is already in use.
     #[error("hold {0} is already open")]
     HoldExists(HoldId),
     /// A debit's hold was never taken, is closed, or has lapsed.
@@ -56,11 +54,8 @@ fn require(holds: bool, otherwise: BookError) -> Result<(), BookError> {
 /// A hold with no debit yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenHold {
-    /// The seller.
     pub cp: Address,
-    /// What is held.
     pub amt: Usdc,
-    /// When it lapses.
     pub exp: Timestamp,
 }
 
@@ -202,7 +197,6 @@ impl Book {
         require(message.ts.secs().checked_div(win) == Some(message.w), Sequence("its w is not the window of its ts"))
     }
 
-    /// The tab.
     pub fn tab(&self) -> AccountId {
         self.tab
     }
@@ -212,12 +206,10 @@ impl Book {
         self.last_i
     }
 
-    /// The `ts` of its last message.
     pub fn last_ts(&self) -> Timestamp {
         self.last_ts
     }
 
-    /// Its terms.
     pub fn terms(&self) -> &Terms {
         &self.terms
     }
@@ -232,12 +224,10 @@ impl Book {
         self.balance
     }
 
-    /// What the tab owes.
     pub fn outstanding(&self) -> Usdc {
         (-self.balance).max(Usdc::ZERO)
     }
 
-    /// Its last `ceiling` message.
     pub fn published_ceiling(&self) -> Option<&Ceiling> {
         self.ceiling.as_ref()
     }
@@ -279,7 +269,6 @@ impl Book {
         self.holds.values().map(|hold| hold.exp).filter(|exp| self.last_ts <= *exp).max().unwrap_or_default()
     }
 
-    /// The sum of the open holds.
     pub fn held(&self, now: Timestamp) -> Usdc {
         let open = self.holds.values().filter(|hold| now <= hold.exp);
         open.fold(Usdc::ZERO, |sum, hold| sum.saturating_add(hold.amt))

@@ -17,24 +17,17 @@ const LONGEST_HOLD: Duration = Duration::from_secs(130);
 /// A payment that a tab asks to make.
 #[derive(Clone, Copy, Debug)]
 pub struct Purchase {
-    /// Who would be paid.
     pub seller: Address,
     /// How much, or `None` if that is more than an amount can hold.
     pub price: Option<Usdc>,
-    /// The caller's own limit.
     pub max: Option<Usdc>,
 }
 
-/// A rule that fired.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
-    /// Which.
     pub rule: Rule,
-    /// What happened, as a sentence.
     pub reason: String,
-    /// What the agent should do.
     pub guidance: &'static str,
-    /// The figures compared.
     pub evidence: Evidence,
 }
 
@@ -52,7 +45,6 @@ impl Refusal {
 /// Why a hold cannot come next in a book.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    /// A rule fires.
     #[error("{} should have refused it. {}", .0.rule, .0.reason)]
     Refused(Refusal),
     /// Too little is known of the seller.

@@ -19,7 +19,6 @@ pub(crate) struct Period {
     first_window: Option<u64>,
 }
 
-/// The last settlement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Settled {
     at: Timestamp,

@@ -30,7 +30,6 @@ pub struct Allowance {
 
 /// The terms in force. See [`Register`] for each one's meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "each field is documented once, on Register")]
 pub struct Terms {
     pub root: Option<AccountId>,
     pub floor: Usdc,
@@ -124,12 +123,10 @@ impl Terms {
         self.allowance.map_or(self.floor, |allowance| allowance.amount)
     }
 
-    /// The window that a time falls in.
     pub fn window(&self, time: Timestamp) -> u64 {
         time.secs().checked_div(self.win).unwrap_or_default()
     }
 
-    /// When a window starts.
     pub fn start_of(&self, window: u64) -> Timestamp {
         Timestamp::from_secs(window.saturating_mul(self.win))
     }

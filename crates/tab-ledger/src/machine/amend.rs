@@ -12,29 +12,21 @@ use crate::{Body, Register, Rules, StoredMessage};
 
 /// A change that the operator makes.
 pub enum Amend {
-    /// Opens the tab.
     Open(Opening),
-    /// Changes the terms that it names.
     Terms(TermsChange),
     /// Freezes or unfreezes it. A frozen tab takes no new hold; payments already held go on, and it still earns.
     Frozen(bool),
-    /// Replaces its bearer token.
     Token(String),
-    /// Changes its earn routes.
     Routes(RoutesChange),
     /// Copies what the topics lack from another database. A tab that has a token keeps its own, so no old one revives.
     Adopt(Box<State>),
 }
 
-/// A new tab.
 pub struct Opening {
-    /// Its terms.
     pub terms: TermsChange,
-    /// Its ancestry.
     pub facts: Vec<Fact>,
     /// Whether it is the first tab of its [`root`](Self::root). Only that one gets a floor that was not granted.
     pub is_first: bool,
-    /// Its bearer token.
     pub token: String,
 }
 

@@ -15,7 +15,6 @@ use crate::RequestHash;
 pub struct KeyHash(pub String);
 
 impl KeyHash {
-    /// The hash of a key.
     pub fn of(key: &str) -> Self {
         Self(hex::encode(Sha256::digest(key)))
     }
@@ -26,7 +25,6 @@ impl KeyHash {
 pub struct Attempt {
     /// The request, to tell a repeat from a reuse.
     pub fingerprint: RequestHash,
-    /// When it was asked for.
     pub started: Timestamp,
     /// The tab's time when its key was taken. A payment is dated from this too, so it cannot outlive its key.
     pub taken: Timestamp,
@@ -36,12 +34,10 @@ pub struct Attempt {
     pub payment: Option<PaymentId>,
     /// Who is waiting for the seller.
     pub owner: Option<Owner>,
-    /// What the seller said.
     pub reply: Option<SellerReply>,
 }
 
 impl Attempt {
-    /// When its key can be used again.
     pub fn expires(&self) -> Timestamp {
         self.taken + DAY
     }
@@ -50,11 +46,8 @@ impl Attempt {
 /// What is passed on of a seller's reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SellerReply {
-    /// Its status.
     pub status: u16,
-    /// Its `Content-Type`.
     pub content_type: Option<String>,
-    /// Whether the body was cut.
     pub truncated: bool,
     /// Whether it reported that the payment had settled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -77,11 +70,8 @@ impl SellerReply {
 /// The headers and the body of a seller's reply.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goods {
-    /// They are in memory.
     Here {
-        /// The headers, by name.
         headers: BTreeMap<String, String>,
-        /// The body.
         body: Bytes,
     },
     /// They are left in the store, and the body has this many bytes.

@@ -18,9 +18,7 @@ pub struct Close(pub Option<Findings>);
 /// How far a close got.
 #[derive(Debug)]
 pub enum Closing {
-    /// Nothing is due any more.
     Done,
-    /// It needs to know these things.
     Ask(Inquiry),
 }
 
@@ -39,20 +37,16 @@ pub struct Inquiry {
 pub struct Findings {
     /// The payers that were looked at, with their ancestry.
     pub payers: Vec<(AccountId, Examined, Vec<Fact>)>,
-    /// Whether the house can pay.
     pub solvency: Option<Solvency>,
     /// Every deposit up to this time has its credit.
     pub deposits_sure_to: Timestamp,
-    /// The id to give a payout.
     pub payout: TransactionId,
 }
 
 /// Whether the house can pay a tab.
 #[derive(Clone, Copy, Debug)]
 pub struct Solvency {
-    /// What the float holds.
     pub float: Usdc,
-    /// Whether the tab's account can take USDC.
     pub can_receive: bool,
 }
 

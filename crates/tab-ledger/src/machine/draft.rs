@@ -19,7 +19,6 @@ const CHAIN_SKEW: Duration = Duration::from_secs(60);
 
 /// Something to do to a tab.
 pub trait Command {
-    /// What its caller is told.
     type Answer;
 
     /// The rows that it reads.
@@ -63,7 +62,6 @@ impl<T, F: Fn(&State, Timestamp) -> Result<T, Error>> Command for Look<F> {
     }
 }
 
-/// A decision that is being made.
 pub struct Draft<'a> {
     pub(super) house: &'a House,
     pub(super) rows: &'a Rows,

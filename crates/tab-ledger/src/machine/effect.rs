@@ -17,21 +17,16 @@ pub enum Effect {
     Publish(Box<StoredMessage>),
     /// A payment is added or replaced. If another tab has a new one's key, the store refuses it.
     Payment(Box<PaymentRow>),
-    /// An idempotency key is set, or forgotten.
     Key(KeyHash, Option<Box<Attempt>>),
-    /// A payer was looked at.
     Examine(Address, Examined),
     /// This is added to the holds whose outcome is unknown.
     Reserve(Usdc),
-    /// The window's refusals are now these.
     Refusals(Refusals),
     /// The score can next change then.
     ReviewAt(Option<Timestamp>),
     /// A surplus that the house could not pay is tried again then.
     RetryPayoutAt(Timestamp),
-    /// The secrets are now these.
     Secrets(Secrets),
-    /// The earn routes are now these.
     Routes(Vec<Route>),
     /// Money is let out, so the store must check the house.
     Gate(Gate),
@@ -57,9 +52,7 @@ pub struct Gate {
     pub most_elsewhere: Option<Usdc>,
 }
 
-/// Why the house cannot pay a tab.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[expect(missing_docs, reason = "each has its sentence")]
 pub enum Hindrance {
     #[error("the tab's account is not associated with USDC, or is frozen, deleted or must sign to receive")]
     CannotReceive,
@@ -67,7 +60,6 @@ pub enum Hindrance {
     FloatShort,
 }
 
-/// The refusals of one window.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Refusals {
     pub(super) window: u64,

@@ -9,7 +9,6 @@ use crate::{BookError, MessageError};
 
 /// Nothing of a command that ends this way is kept.
 #[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "each has its sentence")]
 pub enum Error {
     #[error("there is no tab {0}; the operator opens one with `tab tabs open`")]
     NoTab(AccountId),

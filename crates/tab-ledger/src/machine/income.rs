@@ -11,13 +11,11 @@ use crate::{Body, CLOCK_LEAD, Credit, Movement, RequestHash};
 ///
 /// The payment is new, or its goods are still owed for this very request.
 pub struct Claim {
-    /// The payment.
     pub ticket: Ticket,
     /// Names the request with its payment.
     pub request: RequestHash,
     /// Who had the right when it was last seen, and is no longer at work.
     pub last_owner: Option<Owner>,
-    /// How long the work can take.
     pub lasts: Duration,
 }
 
@@ -53,13 +51,10 @@ impl Command for Claim {
 /// Gives up a claim, and leaves the sale to whoever sees it on the ledger.
 #[derive(Clone, Copy)]
 pub struct Release {
-    /// The payment.
     pub key: PaymentKey,
-    /// Whether it is known to have settled.
     pub paid: bool,
     /// Whether the buyer gets the agent's last word, so that nothing more is owed.
     pub answered: bool,
-    /// Whether that was a 2xx.
     pub delivered: bool,
 }
 

@@ -12,9 +12,7 @@ use crate::{CLOCK_LEAD, Register};
 pub struct House {
     /// The network that tabs' own accounts are on.
     pub home: Network,
-    /// Its USDC.
     pub token: TokenId,
-    /// The house's account on each network.
     pub floats: BTreeMap<Network, Address>,
     /// A window's length in seconds.
     pub window: u64,
@@ -24,11 +22,8 @@ pub struct House {
     pub exposure: Option<Usdc>,
     /// How many of a tab's refusals in a window are published one by one.
     pub refusals_per_window: u32,
-    /// The most sellers on an allowlist.
     pub allowlist: usize,
-    /// The most routes of a tab.
     pub routes: usize,
-    /// The process that is deciding.
     pub instance: InstanceId,
 }
 
@@ -59,14 +54,11 @@ impl Now {
     }
 }
 
-/// The rows that a command reads.
 #[derive(Clone, Debug, Default)]
 pub struct Needs {
-    /// One of the tab's idempotency keys.
     pub key: Option<KeyHash>,
     /// Payments, of whichever tab.
     pub payments: Vec<PaymentKey>,
-    /// The windows that are scored.
     pub span: bool,
     /// Whether it may run on a tab that does not exist.
     pub opens: bool,
@@ -87,9 +79,7 @@ pub struct Rows {
     pub attempts: BTreeMap<KeyHash, Attempt>,
     /// Those of the needed payments that exist.
     pub payments: BTreeMap<PaymentKey, PaymentRow>,
-    /// The scored windows, if they are needed.
     pub span: Span,
-    /// Whether the gateway is paused.
     pub paused: bool,
     /// The exposure of all other tabs.
     pub elsewhere: Usdc,

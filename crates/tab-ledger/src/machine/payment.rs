@@ -18,9 +18,7 @@ pub struct InstanceId(pub String);
 /// The instance that is working on something, for as long as it lives and no later than `until`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Owner {
-    /// Which.
     pub instance: InstanceId,
-    /// When it must have finished.
     pub until: Timestamp,
 }
 
@@ -34,7 +32,6 @@ pub enum PaymentKey {
 }
 
 impl PaymentKey {
-    /// The payment that a movement would be.
     pub fn of(movement: &Movement) -> Self {
         if movement.net.is_negative() { Self::Out(movement.id) } else { Self::In(movement.id) }
     }
@@ -52,13 +49,9 @@ impl fmt::Display for PaymentKey {
 /// Money that has moved, or may.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PaymentRow {
-    /// Whose book it belongs in.
     pub tab: AccountId,
-    /// What the ledger is asked about.
     pub ticket: Ticket,
-    /// Why it moves.
     pub purpose: Purpose,
-    /// What is known of it.
     pub state: PaymentState,
     /// The `i` of the message that booked it.
     pub receipt: Option<u64>,
@@ -70,26 +63,18 @@ pub struct PaymentRow {
     pub look_at: Option<Timestamp>,
 }
 
-/// Why a payment moves.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Purpose {
-    /// To a seller.
     Spend {
-        /// Its hold.
         hold: HoldId,
-        /// Its request.
         req: RequestHash,
     },
-    /// To the tab's own account.
     Payout,
-    /// From a buyer, or a depositor.
     Income {
-        /// Its request.
         req: RequestHash,
         /// Whether the agent answered 2xx.
         delivered: bool,
-        /// Who is settling and delivering it.
         owner: Option<Owner>,
         /// The request that it paid for, with its payment, until the agent has answered that.
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -122,7 +107,6 @@ impl PaymentRow {
         Self { tab, ticket, purpose, state, receipt: None, succeeded: false, look_at: None }
     }
 
-    /// Its key.
     pub fn key(&self) -> PaymentKey {
         match self.purpose {
             Purpose::Spend { .. } | Purpose::Payout => PaymentKey::Out(self.ticket.id),
@@ -135,7 +119,6 @@ impl PaymentRow {
         if let Purpose::Income { received, .. } = self.purpose { received } else { None }
     }
 
-    /// Who is settling and delivering a sale.
     pub fn owner(&self) -> Option<&Owner> {
         if let Purpose::Income { owner, .. } = &self.purpose { owner.as_ref() } else { None }
     }

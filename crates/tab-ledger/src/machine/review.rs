@@ -36,9 +36,7 @@ pub struct Span {
     pub flows: BTreeMap<Address, Flow>,
     /// The earliest window that adds to those totals.
     pub first_window: Option<u64>,
-    /// Those payers' published weights.
     pub weights: Weights,
-    /// Those payers' other payments.
     pub examined: BTreeMap<Address, Examined>,
 }
 

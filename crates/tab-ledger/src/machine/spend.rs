@@ -13,7 +13,6 @@ use super::{
 };
 use crate::{Body, Hold, HoldId, Obstacle, Purchase, Refusal, Refused, RequestHash};
 
-/// Who is asking to spend.
 #[derive(Clone)]
 pub enum Caller {
     /// Somebody with this bearer token.
@@ -23,7 +22,6 @@ pub enum Caller {
 }
 
 impl Caller {
-    /// Whether it speaks for a tab.
     pub fn check(&self, state: &State) -> Result<(), Error> {
         match self {
             Self::Bearer(token) if state.secrets.token != Secrets::hashed(token) => Err(Error::WrongToken),
@@ -38,16 +36,13 @@ pub type Ancestry = Option<Result<Vec<Fact>, String>>;
 /// Fixes a payment's id and life, from the tab's time and a seed. It does no I/O.
 pub type Prepare = Arc<dyn Fn(Timestamp, [u8; 32]) -> Result<Ticket, String> + Send + Sync>;
 
-/// What comes of asking to spend.
 #[derive(Debug)]
 pub enum Verdict<T> {
-    /// The rules allow it.
     Allowed(T),
     /// A rule fired, and the tab can still spend this much.
     Refused(Refusal, Usdc),
     /// Ask again with the seller's ancestry. If the seller is listed, an error will do for that.
     LookUp {
-        /// Whether it is.
         is_listed: bool,
     },
     /// Ask again once the tab has been closed, which is due.
@@ -59,7 +54,6 @@ pub enum Verdict<T> {
 /// Applies the rules as if the ancestry had been published, and changes nothing. It allows a price.
 #[derive(Clone)]
 pub struct Judge {
-    /// What is asked.
     pub purchase: Purchase,
     /// What is known of the seller beyond the tab's own facts.
     pub ancestry: Ancestry,
@@ -100,15 +94,11 @@ impl Command for Judge {
 pub struct Reserve {
     /// Its token may have been replaced while the seller was being asked.
     pub caller: Caller,
-    /// The purchase.
     pub judge: Judge,
-    /// The payment.
     pub prepare: Prepare,
-    /// Its idempotency key, if it has one.
     pub key: Option<KeyHash>,
     /// Names the request.
     pub fingerprint: RequestHash,
-    /// When the request came.
     pub started: Timestamp,
     /// How long the seller may take to answer the payment.
     pub patience: Duration,
@@ -119,13 +109,10 @@ pub struct Reserve {
 /// A hold that is booked, and not yet known to be published.
 #[derive(Debug)]
 pub struct Held {
-    /// Its id.
     pub id: HoldId,
     /// Its message.
     pub i: u64,
-    /// What to sign.
     pub ticket: Ticket,
-    /// Its payment's row.
     pub row: PaymentRow,
     /// What its key remembers so far.
     pub attempt: Attempt,
@@ -245,11 +232,8 @@ impl Command for Remember {
 /// Keeps a seller's reply to a payment and, if the seller says that it was paid, debits it. The ledger is asked later.
 #[derive(Clone)]
 pub struct Commit {
-    /// The payment.
     pub payment: PaymentKey,
-    /// The idempotency key, if there is one.
     pub key: Option<KeyHash>,
-    /// What came of it.
     pub attempt: Attempt,
 }
 

@@ -21,9 +21,7 @@ pub struct State {
     reserved: Usdc,
     pub(super) refusals: Refusals,
     pub(super) review: Review,
-    /// What only the gateway knows of it.
     pub secrets: Secrets,
-    /// What it sells.
     pub routes: Vec<Route>,
     /// When to try again to pay out a surplus that the house could not pay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -51,18 +49,8 @@ impl State {
     /// A tab that does not exist yet.
     pub fn new(tab: AccountId) -> Self {
         let (opened, reserved, refusals, review, secrets, routes, payout_retry, graph) = Default::default();
-        Self {
-            v: Self::VERSION,
-            book: Book::new(tab),
-            opened,
-            reserved,
-            refusals,
-            review,
-            secrets,
-            routes,
-            payout_retry,
-            graph,
-        }
+        let (v, book) = (Self::VERSION, Book::new(tab));
+        Self { v, book, opened, reserved, refusals, review, secrets, routes, payout_retry, graph }
     }
 
     /// One of a later version is refused, since writing it back would drop what this version does not know.
@@ -129,12 +117,10 @@ impl State {
         self.reserved.max(self.book.held(now))
     }
 
-    /// What it can spend.
     pub fn available(&self, now: Timestamp) -> Usdc {
         self.book.available(self.held(now))
     }
 
-    /// What it owes or has on hold.
     pub fn exposure(&self) -> Usdc {
         self.book.outstanding().saturating_add(self.reserved)
     }

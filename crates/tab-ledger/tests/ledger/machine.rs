@@ -338,7 +338,7 @@ fn a_deposit_is_credited_once_and_a_payout_that_succeeded_is_never_reversed() {
         (Deposited(0, "2"),               "",          "credit",           "0.25"),
         (Deposited(0, "2"),               "",          "",                 "0.25"),
         (Wait(30),                        "",          "",                 "0.25"),
-        (Settle("1.99", 0),               "done",      "alert settlement ceiling", "0.25"),
+        (Settle("1.99", 0),               "done",      "alert settlement", "0.25"),
         (Wait(60),                        "",          "",                 "0.25"),
         (Settle("2", 0),                  "done",      "settlement",       "0.25"),
         (Seen(1, Succeeded),              "Booked",    "",                 "0.25"),
@@ -356,7 +356,7 @@ fn a_balance_that_is_no_longer_kept_is_paid_out() {
     scenario(TermsChange { keep: Some(usdc("50")), ..plain() }, [
         (Deposited(0, "10"),              "",     "credit",             "10.25"),
         (Wait(30),                        "",     "",                   "10.25"),
-        (Settle("100", 0),                "done", "settlement ceiling", "10.25"),
+        (Settle("100", 0),                "done", "settlement",         "10.25"),
         (Keep("0"),                       "",     "register",           "0.25"),
         (Wait(30),                        "",     "",                   "0.25"),
         (Settle("100", 0),                "done", "settlement",         "0.25"),

@@ -136,11 +136,8 @@ impl Trail {
             // No transfer is read until a `register` names the float, and that can be in the tab's gap.
             let remedy =
                 if moved.is_none() && why != Discrepancy::MissingTransfer { Remedy::Earlier } else { Remedy::Nothing };
-            Fault::mismatch(
-                repair,
-                remedy,
-                format!("it leaves {} booked as paid, and the float paid {}", -left, -self.moved()),
-            )
+            let detail = format!("it leaves {} booked as paid, and the float paid {}", -left, -self.moved());
+            Fault::mismatch(repair, remedy, detail)
         }
     }
 
@@ -148,12 +145,10 @@ impl Trail {
         let (later, paid) = (Remedy::Later(notice.lapses + PATIENCE), -self.moved());
         match (self.debit, &self.transfer) {
             (None, None) => Ok(()),
-            (None, Some(_)) => Fault::new(
-                Check::TransferHasReceipt,
-                notice.entry,
-                later,
-                format!("the float paid {paid}, with no debit"),
-            ),
+            (None, Some(_)) => {
+                let detail = format!("the float paid {paid}, with no debit");
+                Fault::new(Check::TransferHasReceipt, notice.entry, later, detail)
+            }
             (Some(debit), None) => Fault::mismatch(
                 debit,
                 later,
@@ -229,11 +224,8 @@ impl Outgoing {
     pub fn payout(&mut self, settlement: &Settlement, place: Place, findings: &mut Findings) {
         let Some(tx) = settlement.tx else { return };
         let entry = Entry { place, cp: place.tab.into(), amt: -settlement.paid, hold: None };
-        if self.announce(
-            tx.into(),
-            Notice { entry, lapses: tx.valid_start + Traits::of(Network::HederaMainnet).longest_life, net: None },
-            findings,
-        ) {
+        let lapses = tx.valid_start + Traits::of(Network::HederaMainnet).longest_life;
+        if self.announce(tx.into(), Notice { entry, lapses, net: None }, findings) {
             self.book(tx.into(), entry, findings);
         }
     }
@@ -260,19 +252,11 @@ impl Outgoing {
         for (id, payment) in self.open {
             let subject = |place| Subject::payment(id, Some(place));
             let Some(notice) = payment.notice else {
-                payment
-                    .transfer
-                    .iter()
-                    .filter(|_| !self.before_books.contains(&id))
-                    .for_each(|transfer| unannounced(transfer, self.chain, findings));
+                let unnamed = payment.transfer.iter().filter(|_| !self.before_books.contains(&id));
+                unnamed.for_each(|transfer| unannounced(transfer, self.chain, findings));
                 for Entry { place, .. } in payment.receipts() {
-                    let detail = "no hold or settlement names its payment";
-                    findings.owed(
-                        Check::ReceiptMatchesTransfer,
-                        subject(place),
-                        findings.due_for_earlier(place),
-                        detail,
-                    );
+                    let (due, detail) = (findings.due_for_earlier(place), "no hold or settlement names its payment");
+                    findings.owed(Check::ReceiptMatchesTransfer, subject(place), due, detail);
                 }
                 continue;
             };
@@ -310,14 +294,10 @@ fn unannounced(transfer: &Movement, chain: Option<ChainCut>, findings: &mut Find
         let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
         let detail = format_args!("the float paid {amount}{to}, and no hold or settlement names that payment");
         let subject = Subject::payment(transfer.id, None);
-        match chain.filter(|chain| transfer.id.hedera().is_none() && !chain.before_topics) {
+        let lagging = chain.filter(|chain| transfer.id.hedera().is_none() && !chain.before_topics);
+        match lagging.map(|chain| transfer.at + Traits::of(chain.network).clock_slack) {
             // The mirror lags, and may have yet to show the hold.
-            Some(chain) => findings.owed(
-                Check::TransferHasReceipt,
-                subject,
-                transfer.at + Traits::of(chain.network).clock_slack,
-                detail,
-            ),
+            Some(due) => findings.owed(Check::TransferHasReceipt, subject, due, detail),
             None => findings.violation(Check::TransferHasReceipt, subject, detail),
         }
     }

@@ -143,12 +143,7 @@ impl Store for PostgresStore {
         all(rows(&self.main, "SELECT json FROM payments WHERE key = ANY ($1)", &[&keys]).await?, Row::payment)
     }
 
-    async fn attempts(
-        &self,
-        tab: AccountId,
-        keys: Vec<KeyHash>,
-        now: Timestamp,
-    ) -> StoreResult<BTreeMap<KeyHash, Attempt>> {
+    async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> StoreResult<Attempts> {
         let sql = "SELECT wanted, json, length(body)::bigint FROM unnest($2::text[]) AS wanted, LATERAL (
                        SELECT json, body, expires FROM attempts WHERE tab = $1 AND key = wanted LIMIT 1) AS found
                    WHERE expires > $3";

@@ -24,7 +24,6 @@ pub(crate) fn private_file() -> OpenOptions {
     options
 }
 
-/// A SQLite database.
 pub struct SqliteStore(Runner);
 
 impl SqliteStore {
@@ -96,12 +95,7 @@ impl Store for SqliteStore {
         all(self.query(Lane::Read, sql, values![&*keys]).await?, Row::payment)
     }
 
-    async fn attempts(
-        &self,
-        tab: AccountId,
-        keys: Vec<KeyHash>,
-        now: Timestamp,
-    ) -> StoreResult<BTreeMap<KeyHash, Attempt>> {
+    async fn attempts(&self, tab: AccountId, keys: Vec<KeyHash>, now: Timestamp) -> StoreResult<Attempts> {
         let keys = serde_json::to_string(&keys.iter().map(|key| &key.0).collect::<Vec<_>>())?;
         let sql = "SELECT attempts.key, attempts.json, length(body) FROM json_each($2) AS wanted
                    CROSS JOIN attempts ON tab = $1 AND attempts.key = wanted.value WHERE +expires > $3";
