@@ -40,7 +40,18 @@ pub async fn serve_until_replaced(
     listener: TcpListener,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<(), SetupError> {
-    run(standby, Box::pin(successor), access, listener, Box::pin(stop)).await
+    boxed(standby, Box::pin(successor), access, listener, Box::pin(stop)).await
+}
+
+/// With this the server is compiled once, and not again for each caller.
+fn boxed(
+    gateway: Arc<Gateway>,
+    successor: Successor,
+    access: Access,
+    listener: TcpListener,
+    stop: Work<()>,
+) -> Work<Result<(), SetupError>> {
+    Box::pin(run(gateway, successor, access, listener, stop))
 }
 
 fn api_of(gateway: Arc<Gateway>, access: &Access) -> Arc<Api> {
@@ -48,7 +59,6 @@ fn api_of(gateway: Arc<Gateway>, access: &Access) -> Arc<Api> {
     Arc::new(Api { feed: Feed::start(Arc::clone(&gateway)), gateway, access })
 }
 
-/// It takes boxes, so that the server is compiled once and not again for each caller.
 async fn run(
     gateway: Arc<Gateway>,
     successor: Successor,

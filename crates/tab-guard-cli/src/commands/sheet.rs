@@ -1,11 +1,9 @@
 //! The log's records as rows for a spreadsheet.
 
 use std::time::{Duration, UNIX_EPOCH};
-use tab_core::Units;
 
-use tab_core::spreadsheet_cell;
-use tab_guard::{Kind, Record};
-use tab_guard::{Terms, format_usd};
+use tab_core::{Units, spreadsheet_cell};
+use tab_guard::{Kind, Record, Terms, format_usd};
 
 use super::status::window_in_words;
 
