@@ -1,7 +1,7 @@
 //! Links `keeperhub-tab` at a fixed address on Linux.
 //!
 //! It starts for every tool call of an agent, and relocating it would take a quarter of that time.
-//! `docs/guard-performance.md` says what this gives up.
+//! `docs/how-it-works/performance.md` says what this gives up.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

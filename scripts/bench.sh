@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs every benchmark, or the named ones, and prints each figure beside its baseline and target.
-# It needs Linux, Node and GNU time. docs/performance.md has the method.
+# It needs Linux, Node and GNU time. docs/how-it-works/performance.md has the method.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,4 +1,4 @@
-//! The gateway's benchmarks: all of them, or those named. `docs/performance.md` has the method.
+//! The gateway's benchmarks: all of them, or those named. `docs/how-it-works/performance.md` has the method.
 #![cfg(test)]
 
 mod base;

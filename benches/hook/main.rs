@@ -1,4 +1,4 @@
-//! Times whole `keeperhub-tab` processes beside their baselines. `docs/guard-performance.md` has the method.
+//! Times whole `keeperhub-tab` processes beside their baselines. `docs/how-it-works/performance.md` has the method.
 
 mod compare;
 mod rig;

@@ -55,7 +55,7 @@ test("the manual's example type-checks, and ten processes of it stop together at
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(PACKAGE, join(cwd, "node_modules/keeperhub-tab"));
   for (const name of ["@x402", "@types", "viem"]) symlinkSync(here(`node_modules/${name}`), join(cwd, "node_modules", name));
-  writeFileSync(join(cwd, "buy.mts"), /^```ts\n(.*?)^```/ms.exec(readFileSync(here("../../docs/guard-node.md"), "utf8"))[1]);
+  writeFileSync(join(cwd, "buy.mts"), /^```ts\n(.*?)^```/ms.exec(readFileSync(here("../../packages/keeperhub-tab/README.md"), "utf8"))[1]);
   await user.run('"$TSC" --strict --skipLibCheck --module nodenext --target es2023 --types node buy.mts', { cwd, env: { TSC: here("node_modules/.bin/tsc") } });
 
   // Each has loaded the packages before any asks for a price, and then buys until it is refused.

@@ -1,7 +1,6 @@
 // The fields and searches that the console's pages rest on.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { deal, eventually, newPostgres, nodeProxy, startChain, startTeam } from "./support.mjs";
 
@@ -29,11 +28,10 @@ test("a refusal's evidence tells the request's max from the cap, and a spent all
   assert.deepEqual((await call()).refused.evidence.max, undefined);
 });
 
-test("the description and the manual list the same error codes", async () => {
+test("the description gives each error code a status and a meaning", async () => {
   const { enum: names, "x-codes": codes } = (await team.read("/openapi.json")).components.schemas.ErrorCode;
   assert.deepEqual(codes.map(({ code }) => code), names);
-  const manual = readFileSync(new URL("../../docs/api.md", import.meta.url), "utf8");
-  assert.deepEqual(codes.filter(({ code, status, meaning }) => !(meaning && new RegExp(`${status}.*\`${code}\``).test(manual))), []);
+  assert.deepEqual(codes.filter(({ status, meaning }) => !(status >= 400 && meaning)), []);
 });
 
 describe("receipts", { concurrency: true }, () => {

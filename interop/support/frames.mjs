@@ -1,4 +1,4 @@
-// A gateway's topics, read as docs/frames.md and docs/sealed-books.md describe them. This shares no code with the gateway,
+// A gateway's topics, read as docs/reference/books.md describes them. This shares no code with the gateway,
 // so it tests those pages.
 
 import assert from "node:assert/strict";

@@ -152,19 +152,3 @@ async fn values_are_read_as_people_type_them() {
     dev.with("TAB_GATEWAY_URL", "localhost:8402").fails("health", 1, "write it like http://").await;
     assert_eq!(dev.json("receipts").await, json!([]));
 }
-
-#[tokio::test]
-async fn the_manuals_examples_run() {
-    let blocks = include_str!("../../docs/cli.md").split("```sh\n").skip(1);
-    let script: String = blocks.map(|block| block.split_once("```").unwrap().0).collect();
-    let dev = Dev::start();
-    let mut sh = Command::new("/bin/sh");
-    sh.args(["-euc", &script]).env_clear().envs(dev.env.clone()).current_dir(&dev.dir);
-    sh.env("PATH", std::path::Path::new(env!("CARGO_BIN_EXE_tab")).parent().unwrap());
-    sh.env("SELLER_URL", dev.get("sellerUrl")).env("PUBLIC_KEY", public_key());
-    let (code, out, errors) = rig::run(sh).await;
-    assert_eq!(code, 0, "{out}{errors}");
-    assert_shows(&out, "Refused: PER_CALL_CAP");
-    assert_eq!(fs::read_to_string(dev.path("reply.json")).unwrap(), r#"{"text":"hello"}"#);
-    assert_shows(&fs::read_to_string(dev.path("receipts.csv")).unwrap(), ",debit,-0.010000,");
-}

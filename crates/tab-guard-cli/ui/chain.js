@@ -1,4 +1,4 @@
-// The log's hash chain, checked from its description in docs/guard-log.md. It shares no code with the guard.
+// The log's hash chain, checked from its description in docs/reference/guard.md. It shares no code with the guard.
 
 import { checkFormat, noRecords } from "./formats.js";
 

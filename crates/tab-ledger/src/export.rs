@@ -1,4 +1,4 @@
-//! The lines of an export that are not messages. `docs/sealed-books.md` describes the format.
+//! The lines of an export that are not messages. `docs/reference/books.md` describes the format.
 
 use serde::{Deserialize, Serialize};
 use tab_core::chain::Mark;

@@ -1,4 +1,4 @@
-//! Seals: a hash of a tab's whole book, which each of its payments carries. `docs/sealed-books.md` gives the recipe.
+//! Seals: a hash of a tab's whole book, which each of its payments carries. `docs/reference/books.md` gives the recipe.
 
 use std::collections::BTreeMap;
 

@@ -10,7 +10,7 @@ const PATIENT = { timeout: 120_000 };
 
 /** Starts a server for the tab of `net`, with any other variables. */
 export async function connectTo(net, overrides = {}) {
-  const server = JSON.parse((await examples("docs/mcp.md", "json"))[0]).mcpServers.tab;
+  const server = JSON.parse((await examples("docs/guides/agents.md", "json"))[0]).mcpServers.tab;
   const env = Object.fromEntries(Object.keys(server.env).map((name) => [name, variables(net)[name]]));
   const client = new Client({ name: "tab-interop", version: "1.0.0" });
   await client.connect(new StdioClientTransport({ ...server, env: { PATH, ...env, ...overrides } }), PATIENT);

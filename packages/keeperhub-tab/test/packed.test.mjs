@@ -28,10 +28,10 @@ function copyOfProject() {
   return folder;
 }
 
-/** Each example of a page, as a module and in CommonJS, with what its `// →` comments say that it prints. */
-function examples(page) {
-  const sources = [...readFileSync(join(PACKAGE, page), "utf8").matchAll(/^```js\n(.*?)^```/gms)].map(([, source]) => source);
-  assert.notEqual(sources.length, 0);
+/** Each example of the README, as a module and in CommonJS, with what its `// →` comments say that it prints. */
+function examples() {
+  const sources = [...readFileSync(join(PACKAGE, "README.md"), "utf8").matchAll(/^```js\n(.*?)^```/gms)].map(([, source]) => source);
+  assert.ok(sources.length > 1);
   return sources.map((source) => {
     const [, names, rest] = /^import (\{.*?\}) from "keeperhub-tab";(.*)/s.exec(source);
     const prints = [...source.matchAll(/\/\/ → (.*\n)/g)].map(([, line]) => line).join("");
@@ -39,9 +39,9 @@ function examples(page) {
   });
 }
 
-async function runExamples(page, folder, env) {
+async function runExamples(some, folder, env) {
   const files = [];
-  for (const [index, example] of examples(page).entries()) {
+  for (const [index, example] of some.entries()) {
     for (const kind of ["mjs", "cjs"]) {
       const file = `example${index}.${kind}`;
       writeFileSync(join(folder, file), example[kind]);
@@ -63,14 +63,14 @@ test("it installs alone", () => {
   assert.deepEqual(readdirSync(join(project, "node_modules")).filter((name) => name[0] !== "."), ["keeperhub-tab"]);
 });
 
-test("the README's example runs and type-checks, by import and by require", () => runExamples("README.md", project));
+test("the README's first example runs and type-checks, by import and by require", () => runExamples(examples().slice(0, 1), project));
 
-test("so do the manual's, with the wallet installed", async (t) => {
+test("so do the others, with the wallet installed", async (t) => {
   const folder = copyOfProject();
   installWallet(folder);
   const env = { SELLER_URL: (await sellFor(t, offer(10_000))).url, STORE_URL: process.env.TAB_TEST_REDIS };
   if (!env.STORE_URL) t.diagnostic("without TAB_TEST_REDIS, the shared store's example is only type-checked");
-  await runExamples("../../docs/guard-node.md", folder, env);
+  await runExamples(examples().slice(1), folder, env);
 });
 
 test("import and require give the same exports, and the types refuse a misuse under both", async () => {

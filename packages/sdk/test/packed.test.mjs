@@ -1,4 +1,4 @@
-// The package as a user gets it, with the examples of its README and of the manual.
+// The package as a user gets it, with the examples of its README.
 
 import assert from "node:assert/strict";
 import { readdir } from "node:fs/promises";
@@ -8,7 +8,7 @@ import { cleanUp } from "../../../interop/hedera/test/support/cleanup.mjs";
 import { dev } from "../../../interop/hedera/test/support/tab.mjs";
 import { examples, install, runBothWays, typeCheck, variables } from "../../../interop/support/manual.mjs";
 
-const codes = [...(await examples("packages/sdk/README.md", "js")), ...(await examples("docs/sdk.md", "js"))];
+const codes = await examples("packages/sdk/README.md", "js");
 let folder;
 
 before(async () => {

@@ -8,8 +8,8 @@ use crate::*;
 
 #[tokio::test]
 async fn the_manuals_example_buys_once_and_reads_a_refusal() {
-    let (manual, example) = (include_str!("../../../docs/rust-client.md"), include_str!("example.rs"));
-    assert!(manual.contains(&format!("```rust\n{example}```")), "docs/rust-client.md must show example.rs");
+    let (manual, example) = (include_str!("../../../crates/tab-client/README.md"), include_str!("example.rs"));
+    assert!(manual.contains(&format!("```rust\n{example}```")), "tab-client's README must show example.rs");
 
     let dev = Dev::start();
     let client = Client::new(dev.get("gatewayUrl")).unwrap().with_token(dev.get("tabToken"));

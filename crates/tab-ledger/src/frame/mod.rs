@@ -1,4 +1,4 @@
-//! Frames: the receipts of sealed books, many to one message on the topic. `docs/frames.md` gives the format.
+//! Frames: the receipts of sealed books, many to one message on the topic. `docs/reference/books.md` gives the format.
 
 mod pack;
 mod read;
