@@ -4,6 +4,8 @@ mod commands;
 mod local;
 mod output;
 mod published;
+#[cfg(test)]
+mod reference;
 mod remote;
 mod serving;
 mod typed;

@@ -41,9 +41,18 @@ use std::process::ExitCode;
 
 use crate::remote::List;
 
+const CONVENTIONS: &str = "\
+Tokens have no flag, since other users can read a command's arguments. TAB_TOKEN is a tab's or a key's. TAB_ADMIN_TOKEN
+is an operator's. Unless they are set, the gateway and its admin token are those of this folder's gateway.toml.
+
+An amount is USDC: 0.05, $0.05 or .05 USDC. HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY apply, except to loopback.
+
+The exit code is 0 for an answer, even a refusal or a seller's 500, 1 for a fault, and 2 for bad usage.
+With --json, a fault is printed as the API's error.";
+
 /// Spend control and credit for AI agents that pay for APIs over x402
 #[derive(clap::Parser)]
-#[command(name = "tab", version)]
+#[command(name = "tab", version, after_long_help = CONVENTIONS)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -7,6 +7,7 @@ mod charging;
 mod connections;
 mod crashes;
 mod credit;
+mod description;
 mod dev;
 mod earning;
 mod goods;

@@ -1,4 +1,4 @@
-//! The `[limits]` of `gateway.toml`.
+//! The `[limits]` of `gateway.toml`. The first paragraph of each comment is its entry in `docs/reference/settings.md`.
 
 use std::time::Duration;
 
@@ -19,10 +19,16 @@ macro_rules! limits {
         #[derive(Clone, Debug, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct Limits {
-            /// The most that all tabs together may owe or have on hold.
+            /// The USDC that all tabs together may owe or hold, like `"2.50"`. Interest and repairs can pass it.
+            ///
+            /// It is checked in the transaction that stores a hold, so any number of instances stop exactly at it. A
+            /// prepaid tab's holds count while they are open.
             #[serde(deserialize_with = "typed_amount")]
             pub exposure: Option<Usdc>,
-            /// The most that the messages of a day may cost before new holds stop: hbar in the file, and tinybars here.
+            /// The hbar that a UTC day's messages may cost before new holds stop.
+            ///
+            /// It is tinybars here. Fees are read from the mirror every 2 s, so the total passes it by some seconds'
+            /// messages. Receipts, refusals, sales and settlements are still published.
             #[serde(deserialize_with = "typed_hbar")]
             pub fees_per_day: Option<u64>,
             $($(#[$of_size])* #[serde(deserialize_with = "typed_size")] pub $size: usize,)+
@@ -40,78 +46,101 @@ macro_rules! limits {
 
 limits! {
     sizes {
-        /// The largest request body.
+        /// A request's body (413).
         request_bytes = 8 << 20,
-        /// The most that the large bodies of all requests may take up at once.
+        /// All requests in memory (429).
         all_request_bytes = 64 << 20,
-        /// The same, for the requests of one tab.
+        /// One tab's share.
         tab_request_bytes = 32 << 20,
-        /// The most that is kept of a seller's or an agent's reply.
+        /// A reply. Past it a seller's is `truncated`, except on the pay URL, and an agent's is a 502. The payment is
+        /// booked.
+        ///
+        /// The pay URL passes a longer one on, and keeps none of it for an idempotency key.
         reply_bytes = 16 << 20,
-        /// The most that all large replies may take up at once, beside one that is being finished.
+        /// All unread replies in memory. The next waits.
+        ///
+        /// One reply at a time may pass it, so that all finish. A reply on the pay URL counts only while it is being
+        /// kept for a key, and with no room it is passed on and not kept.
         all_reply_bytes = 96 << 20,
-        /// The same, for the replies to one tab.
+        /// One tab's share.
         tab_reply_bytes = 32 << 20,
-        /// The most that the database keeps of the replies that idempotency keys remember.
+        /// The replies that idempotency keys store. The largest tabs lose free replies first, then paid ones, oldest
+        /// first.
+        ///
+        /// A paid key outlives its goods: it still gives `paid`, with `truncated` and no body.
         all_stored_bytes = 2 << 30,
-        /// The same, for the keys of one tab.
+        /// One tab's share.
         tab_stored_bytes = 512 << 20,
-        /// The largest challenge.
+        /// A seller's challenge (422).
         challenge_bytes = ChallengeLimits::default().bytes,
-        /// The largest head of a request, which is also the size of a connection's buffers.
+        /// A request's URL and headers (431).
+        ///
+        /// It is also the size of a connection's buffers.
         header_bytes = 32 << 10,
     }
     counts {
-        /// The most offers in a challenge.
+        /// The offers in a challenge (422).
         challenge_offers: usize = ChallengeLimits::default().offers,
-        /// The most redirects before payment.
+        /// Redirects before a payment and, on the pay URL, again after it (502).
         redirects: usize = 5,
-        /// The most connections of callers. One whose caller has left counts until its request is finished.
+        /// Callers' connections, or 2.5 times `in_flight` if that is more. Past it the longest silent one is closed, or
+        /// new callers wait. The defaults need 10,640 open files, and are lowered to fit.
+        ///
+        /// One whose caller has left counts until its request ends. One tab's spends get at most two fifths, its sales
+        /// two fifths, and readers of events an eighth.
         connections: u32 = 5000,
-        /// The most of them that read `/v1/events`.
+        /// Readers of `/v1/events` (429).
         event_readers: u32 = 256,
-        /// The most connections to sellers that stay open for reuse.
+        /// Connections to sellers kept for reuse, for 30 s.
         idle_connections: u32 = 256,
-        /// The most spends and quotes of one tab at once. Its sales are counted apart.
+        /// One tab's spends, streams, quotes and searches at once (429). Sales count apart.
         in_flight: u32 = 2000,
-        /// The most spends and quotes of one tab in a second. Its sales are counted apart.
+        /// The same, in a second.
         requests_per_second: u32 = 5000,
-        /// How many of a tab's refusals in a window are published one by one.
+        /// A tab's refusals that are published singly. The rest are counted by rule.
         refusals_per_window: u32 = 20,
-        /// The most sellers on a tab's allowlist.
+        /// A tab's payees, and apart from them its hosts (400).
         allowlist: usize = 1000,
-        /// The most earn routes of a tab.
+        /// A tab's earn routes (400).
         routes: usize = 100,
-        /// The most requests to the mirror in a second, or 0 for no limit.
+        /// Further calls wait. 0 is no limit.
         mirror_requests_per_second: u32 = tab_hedera::MirrorOptions::default().requests_per_second,
     }
     seconds {
-        /// How long a caller may take to send its headers, again its body, and again to read any more of its reply.
+        /// A caller's headers, again its body, and each pause in its reading (408).
         request_timeout = 30,
-        /// How long one reply may wait, in all, for its caller to read it.
+        /// All the pauses in reading one reply, except on the pay URL.
         send_timeout = 120,
-        /// How long a seller, an agent or a facilitator may take to answer, body included.
+        /// One answer of a seller, agent or facilitator (502). On the pay URL, each silence.
+        ///
+        /// It also bounds a buyer's wait for a slow mirror. After signing, the ledger decides.
         seller_timeout = 60,
-        /// The longest that a seller's offer can stretch that wait to, for the request that carries its payment.
+        /// How far an offer can stretch that wait for a paid request. At least `seller_timeout`.
         paid_timeout = 300,
-        /// How far a replica of the mirror can be behind the mirror's newest block.
+        /// How far behind a mirror's replica can be, at most the default. Reversals and missed debts wait this long.
+        ///
+        /// A replica that is further behind can hide a transfer.
         replica_lag = Self::LONGEST_REPLICA_LAG.as_secs(),
-        /// How long a spend waits for the mirror to show a new seller's ancestry.
+        /// Tracing a new seller's ancestry, times five if it is unlisted. Past it only listed sellers are paid.
+        ///
+        /// The look-up goes on for the next spend. It also bounds what `/health` and `/metrics` read.
         lookup_timeout = 3,
-        /// How long a hold may take to reach consensus.
+        /// A hold's way to consensus (503, nothing signed).
         hold_timeout = 15,
-        /// How long a reply waits for its receipt's sequence number.
+        /// A reply's wait for `receiptSeq` under `"ahead"`, and a stop's for the last receipts.
         receipt_wait = 6,
-        /// How long a reply waits for the ledger to show a payment whose outcome is in doubt.
+        /// A spend's wait for a payment in doubt (`OUTCOME_UNKNOWN`), and a report's for its statement.
+        ///
+        /// The pay URL does not wait.
         outcome_wait = 8,
-        /// How long a gateway that is told to stop waits for the requests in flight.
+        /// A stop's wait for requests in flight. The ledger decides the rest.
         shutdown_timeout = 420,
     }
 }
 
 /// An amount as people write it in TOML. A float is refused, since it may not be the number that was typed.
-pub(crate) fn typed_amount<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Usdc>, D::Error> {
-    Usdc::parse_typed(&typed_number(value)?).map(Some).map_err(D::Error::custom)
+pub(crate) fn typed_amount<'de, D: Deserializer<'de>, T: From<Usdc>>(value: D) -> Result<T, D::Error> {
+    Usdc::parse_typed(&typed_number(value)?).map(T::from).map_err(D::Error::custom)
 }
 
 fn typed_number<'de, D: Deserializer<'de>>(value: D) -> Result<String, D::Error> {

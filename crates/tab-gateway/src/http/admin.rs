@@ -73,7 +73,10 @@ pub(super) async fn routes(api: Shared, tab: InPath, to: Object<RoutesChange>) -
     api.gateway.admin.change_routes(tab.0, to.0).await.map(Json)
 }
 
-/// Export books that are never published: every message of every tab, as JSON lines, for `tab verify --books`.
+/// Export private books, for `tab verify --books`.
+///
+/// It is every message of every tab, as JSON lines. The answer is 503 if the node is down or over 10 minutes behind, and
+/// 400 for published books.
 #[utoipa::path(get, path = "/v1/admin/books", tag = "admin", security(("adminToken" = [])),
     responses((status = 200, description = "The export", content_type = "application/x-ndjson", body = String)))]
 pub(super) async fn books(api: Shared, _: Operator) -> Result<impl IntoResponse, Fault> {
@@ -95,6 +98,8 @@ pub(super) struct Past {
 }
 
 /// List the transfers out of the float that no hold in sealed books explains.
+///
+/// It gives up to 1,000 that are not booked, oldest first, with `paused`, and `completeAt` while more can join them.
 #[utoipa::path(get, path = "/v1/admin/lost", tag = "admin", security(("adminToken" = [])), params(Past),
     responses((status = 200, description = "A page", body = Unexplained)))]
 pub(super) async fn lost(
@@ -106,6 +111,8 @@ pub(super) async fn lost(
 }
 
 /// Book such transfers as lost. A thief's look the same.
+///
+/// It takes up to 1,000.
 #[utoipa::path(post, path = "/v1/admin/lost", tag = "admin", security(("adminToken" = [])), request_body = BookLost,
     responses((status = 200, description = "The first page of those that are left", body = Unexplained)))]
 pub(super) async fn book_lost(api: Shared, asked: Object<BookLost>) -> Result<Json<Unexplained>, Fault> {

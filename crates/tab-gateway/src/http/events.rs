@@ -133,7 +133,10 @@ impl Feed {
     }
 }
 
-/// Server-sent events: each message once the mirror shows it or, in sealed books, once it is stored, with its `topic`, `seq` and `at`.
+/// Each message, as a server-sent event.
+///
+/// It comes once the mirror shows it or, in sealed books, once it is stored, with its `topic`, `seq` and `at`. After a
+/// reconnect, read the other routes again. Past `limits.event_readers` the answer is 429.
 #[utoipa::path(get, path = "/v1/events", tag = "read", security((), ("adminToken" = [])), responses(
     (status = 200, description = "The stream", content_type = "text/event-stream", body = String),
 ))]

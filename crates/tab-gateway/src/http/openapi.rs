@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use axum::response::IntoResponse;
 use http::header::CONTENT_TYPE;
 use serde_json::{Value, json};
+use tab_core::words::Role;
 use utoipa::OpenApi;
+use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{ObjectBuilder, Type};
 
@@ -17,7 +19,10 @@ use crate::Code;
     info(
         title = "Tab gateway",
         description = "Pays x402 sellers for agents that hold no key, and keeps books that others can check. \
-            Amounts are decimal strings of USDC. Any route can answer with an ApiError."
+            Any route can answer with an ApiError.\n\n\
+            Send a token as `Authorization: Bearer TOKEN`. An amount is a string of USDC, like `\"0.050000\"`, a time is \
+            `\"seconds.nanos\"`, and a rate is in basis points. Lists take `limit` (100, at most 1,000), `order` and \
+            `after`, and their `Link` header has the next page."
     ),
     paths(
         spend::spend,
@@ -77,7 +82,20 @@ pub fn description() -> utoipa::openapi::OpenApi {
         description.components.get_or_insert_default().add_security_scheme(name, bearer);
     }
     description.components.get_or_insert_default().schemas.insert("ErrorCode".to_owned(), error_codes().into());
+    for (path, item) in &mut description.paths.paths {
+        let role = if path.starts_with("/v1/admin/approvals/") { Role::Approve } else { Role::Admin };
+        for (operation, role) in [(&mut item.get, Role::Read), (&mut item.post, role), (&mut item.patch, role)] {
+            if let Some(operation) = operation.as_mut().filter(|operation| is_for_operators(operation)) {
+                operation.extensions = Some([("x-role", json!(role))].into_iter().collect());
+            }
+        }
+    }
     description
+}
+
+/// Each of these says in `x-role` the least role that may call it.
+fn is_for_operators(operation: &Operation) -> bool {
+    operation.tags.iter().flatten().any(|tag| tag == "admin")
 }
 
 fn error_codes() -> ObjectBuilder {

@@ -54,6 +54,8 @@ pub(super) async fn all_purchases(
 }
 
 /// What was spent, by tab, key, seller, model, note or day, with each float's statement.
+///
+/// A tab or a key gets its own. An operator gets all tabs, and the statements.
 #[utoipa::path(get, path = "/v1/report", tag = "read", security(("tabToken" = []), ("adminToken" = [])), params(ReportQuery), responses(
     (status = 200, description = "The report", body = Report),
 ))]

@@ -32,6 +32,8 @@ fn hide_private(tab: &mut Tab) {
 }
 
 /// Whether the gateway can book a spend, and where it publishes its books.
+///
+/// With private books `topics`, `floatAccount` and `mirrorUrl` are null. A paused gateway answers 200, with `paused`.
 #[utoipa::path(get, path = "/health", tag = "read", responses(
     (status = 200, description = "It can", body = Health),
     (status = 503, description = "It cannot", body = Health),
@@ -55,6 +57,9 @@ pub(super) async fn tabs(api: Shared, uri: Uri, headers: HeaderMap, paging: Quer
 }
 
 /// Where a tab stands.
+///
+/// Its balance, holds, `available`, ceiling, caps and terms. A token adds its `name` and `hosts`, and a key's that
+/// `key`.
 #[utoipa::path(get, path = "/v1/tabs/{tab}", tag = "read", security((), ("tabToken" = []), ("adminToken" = [])), params(InPath), responses(
     (status = 200, description = "The tab", body = Tab),
 ))]
@@ -73,11 +78,15 @@ pub(super) async fn state(api: Shared, Readable(tab, sight): Readable) -> Result
 pub(super) struct Filter {
     /// Only receipts of this kind.
     kind: Option<EntryKind>,
-    /// Only those with this text, such as a part of an id. One request looks at 50,000 messages: follow its `Link`.
+    /// Only those with this text, in an id, counterparty, amount or rule. One request looks at 50,000 messages.
     q: Option<String>,
 }
 
 /// A tab's holds, debits, credits, refusals and repairs.
+///
+/// `at` is consensus time, and is null until the mirror shows the message. In private books `at` and `seq` stay null.
+/// Under `"after"` they are those of the entry's `frame`, which others share. With `q`, even an empty page can have a
+/// `Link`.
 #[utoipa::path(get, path = "/v1/tabs/{tab}/entries", tag = "read", security((), ("tabToken" = []), ("adminToken" = [])), params(InPath, Paging, Filter), responses(
     (status = 200, description = "A page", body = [Entry]),
 ))]
@@ -92,6 +101,8 @@ pub(super) async fn entries(
 }
 
 /// A tab's ceiling, its inputs and its history.
+///
+/// It has the inputs' hash, the last 100 changes, and what the next tier needs.
 #[utoipa::path(get, path = "/v1/tabs/{tab}/ceiling", tag = "read", security((), ("tabToken" = []), ("adminToken" = [])), params(InPath), responses(
     (status = 200, description = "The ceiling", body = Ceiling),
 ))]

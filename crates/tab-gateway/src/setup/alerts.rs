@@ -16,23 +16,33 @@ use crate::{Low, Webhook};
 const SHORTEST_SECRET: usize = 16;
 
 /// When the operator is told, and where.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Alerts {
-    /// The receiver. It is read as text, since the URL parser's errors quote what they refuse.
-    #[serde(default, deserialize_with = "super::secrets::inline")]
+    /// Where they are posted.
+    ///
+    /// It is read as text, since the URL parser's errors quote what they refuse.
+    #[serde(deserialize_with = "super::secrets::inline")]
     webhook_url: Option<SecretString>,
-    /// The file with the key of the signatures.
+    /// The key that signs them, of 16 characters or more, `#` lines included. Slack needs none.
     pub(super) secret_file: Option<PathBuf>,
-    #[serde(default, deserialize_with = "typed_amount")]
-    low_float: Option<Usdc>,
-    low_hbar: Option<u64>,
+    /// The USDC below which a float is low.
+    #[serde(deserialize_with = "typed_amount")]
+    low_float: Usdc,
+    /// The whole hbar below which the float, publisher or fee payer is low.
+    low_hbar: u64,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        let Low { float, hbar } = Low::default();
+        Self { webhook_url: None, secret_file: None, low_float: float, low_hbar: hbar }
+    }
 }
 
 impl Alerts {
     pub(super) fn low(&self) -> Low {
-        let default = Low::default();
-        Low { float: self.low_float.unwrap_or(default.float), hbar: self.low_hbar.unwrap_or(default.hbar) }
+        Low { float: self.low_float, hbar: self.low_hbar }
     }
 
     pub(super) fn webhook(&self, proxy: Option<Proxy>) -> Result<Option<Webhook>, SetupError> {

@@ -1,4 +1,4 @@
-//! `gateway.toml`. `docs/operating.md` describes each key.
+//! `gateway.toml`. The first paragraph of each key's comment is its entry in `docs/reference/settings.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -30,68 +30,81 @@ const FEWEST_CONNECTIONS: u32 = 8;
 const LONGEST_LINGER: Duration = Duration::from_secs(120);
 const LONGEST_SPAN: u64 = 1_000_000;
 
-/// A gateway's configuration. An unknown key is an error.
+/// An unknown key is an error. Paths are relative to the file. A change applies at the next start. The database refuses
+/// a change of `network`, `window`, `span`, the Hedera float, the topics or `publish`, except from `"ahead"` to `"after"`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    /// The file's format.
+    /// Required: the file's format, `1`.
     pub version: i64,
+    /// When a hold is published on Hedera: `"ahead"` of its payment, `"after"` it, or `"never"`, which needs `[evm]`
+    /// and forbids Hedera's settings.
     #[serde(default, deserialize_with = "typed_publish")]
     pub publish: Publish,
-    /// How long a receipt waits for its frame to fill, where books are published after.
+    /// With `"after"`, how long a receipt waits for its frame to fill, up to `"2m"`.
     #[serde(default = "default_linger", deserialize_with = "typed_linger")]
     pub linger: Duration,
+    /// Required: `testnet` or `mainnet` or, with `"never"`, `base-sepolia` or `base`.
     pub network: Network,
+    /// The API's host and port.
     #[serde(default = "default_listen", deserialize_with = "typed_listen")]
     pub listen: SocketAddr,
-    /// Where people reach the gateway, for the links in alerts.
+    /// Where people reach the console, if not at `listen`. Alerts link to it.
     #[serde(default, deserialize_with = "typed_public_url")]
     pub public_url: Option<Url>,
+    /// A SQLite file on a local disk, or a `postgres://` URL.
     #[serde(default)]
     pub database: Database,
-    /// The file with its password, if it is PostgreSQL.
+    /// PostgreSQL's password, in place of the URL's.
     pub database_password_file: Option<PathBuf>,
-    /// The mirror node, if it is not the network's public one.
+    /// A mirror node other than the public one. It may hold an API key.
     pub mirror_url: Option<String>,
-    /// Whether the network is a local stand-in, which readers are then told.
+    /// Tells readers that the network is local, and shows them `mirror_url`.
     #[serde(default)]
     pub stand_in: bool,
-    /// A window's length.
+    /// How often tabs settle: whole seconds, up to 30 days.
     #[serde(default = "default_window", with = "humantime_serde")]
     pub window: Duration,
-    /// How many closed windows are scored.
+    /// How many closed windows of revenue are scored, up to 1,000,000.
     #[serde(default = "default_span")]
     pub span: u64,
-    /// Funders that prove no link, such as exchanges and faucets.
+    /// Accounts whose funding proves no link, such as exchanges and faucets.
     #[serde(default)]
     pub hubs: BTreeSet<AccountId>,
-    /// Hosts that a spend may reach although they are not public.
+    /// Non-public places that a spend may reach, even without HTTPS: names or addresses, with optional ports, or CIDR
+    /// ranges.
     #[serde(default)]
     pub allow_hosts: Vec<AllowedHost>,
-    /// Whether an idempotency key remembers a seller's reply.
+    /// With `false`, an idempotency key stores nothing of a seller's reply. A repeat pays nothing, and gets no goods.
     #[serde(default = "default_keep_replies")]
     pub keep_replies: bool,
-    /// The x402 discovery service that `tab find` searches. An empty text means none.
+    /// `tab find` asks `/discovery/search` under it. `""` turns search off. A private one must be in `allow_hosts`.
     #[serde(default = "default_discovery", deserialize_with = "typed_discovery")]
     pub discovery_url: Option<Url>,
-    /// The proxy for the gateway's own requests.
+    /// For sellers, discovery, the mirror, EVM nodes, a facilitator and the webhook. Without it, the last four obey
+    /// `HTTPS_PROXY`. Loopback is always direct.
     pub proxy: Option<OutboundProxy>,
+    /// The admin token, of 16 characters or more.
     pub admin_token_file: Option<PathBuf>,
-    /// The house's account on Hedera, unless the books are never published.
+    /// Required on Hedera: the account that pays sellers.
     pub float: Option<Account>,
-    /// The account that pays for messages and whose key signs them, unless that is the float.
+    /// The account that signs and pays for messages, if not the float.
     pub publisher: Option<Account>,
-    /// The house's account on Base, if sellers are paid there.
+    /// Pays sellers on Base.
     pub evm: Option<Evm>,
-    /// How buyers' payments are settled.
+    /// Without it nothing is sold.
     pub earn: Option<Earn>,
+    /// Required on Hedera: a table of the `receipts`, `ceilings` and `settlements` topics.
     pub topics: Option<Topics<TopicId>>,
-    /// The consensus nodes' addresses, if the mirror's list is not to be used.
+    /// A table of consensus nodes, like `"0.0.3" = "host:50211"`, in place of the mirror's list, which is read every 10
+    /// minutes.
     #[serde(default)]
     pub nodes: BTreeMap<AccountId, String>,
+    /// A time's `M` means months. Limits on requests, memory and connections are per instance. Bodies up to 16 KiB
+    /// count for no memory.
     #[serde(default)]
     pub limits: Limits,
-    /// The webhook, and the balances that count as low.
+    /// Alerts are always logged.
     #[serde(default)]
     pub alerts: Alerts,
 }
@@ -100,7 +113,9 @@ pub struct Config {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Account {
+    /// Its id.
     pub account: AccountId,
+    /// Its private key.
     pub key_file: Option<PathBuf>,
 }
 
@@ -108,10 +123,11 @@ pub struct Account {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Earn {
-    /// The account that pays the network's fee for buyers.
+    /// The account that pays buyers' network fees. It cannot be the float or the publisher.
     pub fee_payer: Option<AccountId>,
+    /// Its private key.
     pub key_file: Option<PathBuf>,
-    /// A facilitator to use instead.
+    /// Another party's facilitator, in place of the fee payer.
     pub facilitator_url: Option<Url>,
 }
 
@@ -220,7 +236,8 @@ impl Config {
         Ok(config)
     }
 
-    fn parse(text: &str) -> Result<Self, SetupError> {
+    /// Reads a file's text, and leaves the paths in it as they are.
+    pub fn parse(text: &str) -> Result<Self, SetupError> {
         // The line is named and not quoted, since somebody may have pasted a key into it.
         let located = |error: toml::de::Error| {
             let line = error

@@ -23,9 +23,12 @@ const ROLL_CALL: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evm {
-    /// The nodes, with spaces between them, if the environment does not name them. A URL often holds an API key.
+    /// A node's URL, or a list of them, in place of `TAB_EVM_RPC_URL`.
+    ///
+    /// Here they have spaces between them. A URL often holds an API key.
     #[serde(deserialize_with = "urls")]
     pub rpc_url: Option<SecretString>,
+    /// The float's private key.
     pub key_file: Option<PathBuf>,
 }
 

@@ -12,12 +12,15 @@ use super::{Secret, SetupError};
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OutboundProxy {
-    /// It may hold a password.
+    /// An `http://` or `https://` proxy, with any `user:password@`.
     #[serde(default, deserialize_with = "super::secrets::inline")]
     url: Option<SecretString>,
+    /// The same, as a secret.
     pub(super) url_file: Option<PathBuf>,
+    /// Hosts to dial directly, written as in `allow_hosts`. A range matches only a URL with an address.
     #[serde(default)]
     except: Vec<AllowedHost>,
+    /// Leaves a seller's name to the proxy, unchecked, if this machine cannot resolve it.
     #[serde(default)]
     resolves_names: bool,
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer};
 use super::{Doing, SetupError};
 use crate::store::private_file;
 
-/// One of the gateway's secrets, by the variable that can hold it.
+/// A secret comes from the file that its key names, which must have mode 0600, or else from its variable. Lines beside
+/// it that start with `#` are skipped. None is logged.
 #[derive(Clone, Copy, Debug)]
 pub struct Secret {
     pub variable: &'static str,
@@ -30,6 +31,16 @@ impl Secret {
     pub const WEBHOOK_SECRET: Self = Self { variable: "TAB_WEBHOOK_SECRET", setting: "alerts.secret_file" };
     /// The outbound proxy's URL, which may hold a password.
     pub const PROXY_URL: Self = Self { variable: "TAB_PROXY_URL", setting: "proxy.url_file" };
+    pub const ALL: [Self; 8] = [
+        Self::FLOAT_KEY,
+        Self::PUBLISHER_KEY,
+        Self::FEE_PAYER_KEY,
+        Self::EVM_KEY,
+        Self::ADMIN_TOKEN,
+        Self::DATABASE_PASSWORD,
+        Self::WEBHOOK_SECRET,
+        Self::PROXY_URL,
+    ];
 
     /// Reads it from `file` if there is one, and otherwise from the environment.
     pub fn read(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
