@@ -36,6 +36,13 @@ impl Books {
         load::buy(&server, &busy, world.shop.feed(1)).await;
         load::caught_up(&world, true).await;
         drop(server);
+        // SQL cannot copy a packed message, so the spend's two get their text.
+        let receipts = world.teller.mirror().messages(world.config().topics.unwrap().receipts, 0, None);
+        for row in receipts.all().await.unwrap() {
+            let sql = "UPDATE messages SET plain = ?1, packed = NULL WHERE topic = 'receipts' AND seq = ?2";
+            let text = String::from_utf8(row.message.to_vec()).unwrap();
+            assert_eq!(load::database(&world).execute(sql, (text, row.sequence as i64)), Ok(1));
+        }
         Self { world, busy, idle }
     }
 
@@ -52,9 +59,9 @@ impl Books {
              CREATE TEMP TABLE originals AS SELECT * FROM messages;
              INSERT INTO tabs SELECT {FIRST_COPY} + n, version, wake_at, exposure, ceiling, {snapshot}
                  FROM numbers CROSS JOIN tabs WHERE n <= {copies} AND tab = {idle};
-             INSERT INTO messages SELECT {FIRST_COPY} + n, i, kind, topic, ts, 0, at, {message}, NULL
+             INSERT INTO messages SELECT {FIRST_COPY} + n, i, kind, topic, ts, 0, at, {message}, NULL, NULL
                  FROM numbers CROSS JOIN originals WHERE n <= {copies} AND tab = {idle};
-             INSERT INTO messages SELECT tab, i + 2 * n, kind, topic, ts, 0, at, json_set(json, '$.i', i + 2 * n), NULL
+             INSERT INTO messages SELECT tab, i + 2 * n, kind, topic, ts, 0, at, json_set(json, '$.i', i + 2 * n), NULL, NULL
                  FROM numbers CROSS JOIN originals WHERE topic = 'receipts';
              INSERT INTO payments SELECT printf('%s %06d', key, n), check_at, json, expires
                  FROM numbers CROSS JOIN payments;

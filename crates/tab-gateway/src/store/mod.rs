@@ -98,6 +98,11 @@ pub trait Store: Send + Sync {
         all(self.query(Lane::Scan, &sql, values).await?, Row::message)
     }
 
+    async fn message(&self, tab: TabId, i: u64) -> StoreResult<Option<StoredMessage>> {
+        let sql = format!("SELECT {MESSAGE} FROM messages WHERE tab = $1 AND i = $2");
+        one(self.query(Lane::Scan, &sql, values![tab, i]).await?, Row::message)
+    }
+
     /// A tab's messages of some kinds, by `i`.
     async fn messages(&self, tab: TabId, kinds: &[&'static str], slice: Slice) -> StoreResult<Vec<StoredMessage>>;
 
@@ -113,7 +118,7 @@ pub trait Store: Send + Sync {
         let (kinds, within) = (kinds.join("', '"), if slice.order == Order::Asc { "<=" } else { ">=" });
         let sql = format!(
             "SELECT {MESSAGE} FROM messages WHERE tab = $3 AND i {within} $4 AND kind || '' IN ('{kinds}')
-             AND lower(json) LIKE $5 ESCAPE '!' AND {rest}"
+             AND lower(unpacked(json)) LIKE $5 ESCAPE '!' AND {rest}"
         );
         all(self.query(Lane::Scan, &sql, values).await?, Row::message)
     }

@@ -9,7 +9,8 @@ use super::{Lane, Row, Store, StoreResult};
 
 /// The oldest receipts that wait for a frame.
 pub async fn unframed(store: &dyn Store, limit: u32) -> StoreResult<Vec<(Message, Link)>> {
-    let sql = "SELECT json, link FROM messages WHERE seq IS NULL AND link IS NOT NULL ORDER BY ts, tab, i LIMIT $1";
+    let sql =
+        "SELECT unpacked(json), link FROM messages WHERE seq IS NULL AND link IS NOT NULL ORDER BY ts, tab, i LIMIT $1";
     let read = |row: &mut Row| Ok((Message::decode(row.text()?.as_bytes())?, Link::from_bytes(&row.bytes()?)?));
     all(store.query(Lane::Scan, sql, values![limit]).await?, read)
 }

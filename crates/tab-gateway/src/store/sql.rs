@@ -17,7 +17,7 @@ use super::rows::{Alert, Slice, StoreError, StoreResult, TabRow, Totals};
 pub(super) const PURGE: u32 = 200;
 
 pub(super) const TAB_ROW: &str = "version, state, wake_at, exposure, ceiling";
-pub(super) const MESSAGE: &str = "json, seq, at";
+pub(super) const MESSAGE: &str = "unpacked(json) AS json, seq, at";
 pub(super) const ALERT: &str = "id, json, tries, due, expires";
 /// Each count reads a partial index that holds only what it counts. Books that are never published have no outbox.
 pub(super) const BACKLOGS: &str = "

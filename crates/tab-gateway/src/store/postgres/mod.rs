@@ -14,7 +14,8 @@ use super::*;
 
 const SCHEMA: &str = "tab_gateway";
 /// The schema's format version is how many of these it has had. A released one never changes.
-const MIGRATIONS: [&str; 3] = [include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql")];
+const MIGRATIONS: [&str; 4] =
+    [include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql"), include_str!("004.sql")];
 
 type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
 

@@ -2,8 +2,10 @@
 
 use rusqlite::{Connection, params_from_iter};
 use tab_core::Usdc;
+use tab_ledger::Body;
 
 use super::columns::{numbered, rows, run};
+use super::packing::pack;
 use crate::store::sql::{self, KeyColumns, Named, RAISE, int, one, tab_key, time};
 use crate::store::{Append, Appended, JOBS_LEASE, PAUSED, Row, StoreResult, StoredMessage, approvals, keys, purchases};
 
@@ -54,8 +56,10 @@ pub(super) fn append(db: &Connection, Append { tab, row, fence, gate, writes }: 
     for StoredMessage { message, json, seq, at } in &writes.messages {
         let (kind, topic) = (message.body.kind(), message.body.topic().as_str());
         let link = writes.links.get(&message.i).map(|link| link.to_bytes()).transpose()?;
-        let columns = (tab, int(message.i), kind, topic, time(message.ts), seq.map(int), at.map(time), json, link);
-        run(db, "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)", columns)?;
+        let packed = matches!(message.body, Body::Hold(_) | Body::Debit(_)).then(|| pack(json)).flatten();
+        let (plain, ts) = (if packed.is_some() { "" } else { json }, time(message.ts));
+        let columns = (tab, int(message.i), kind, topic, ts, seq.map(int), at.map(time), plain, link, packed);
+        run(db, "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)", columns)?;
     }
     for (key, attempt) in &writes.attempts {
         let Some(attempt) = attempt else {

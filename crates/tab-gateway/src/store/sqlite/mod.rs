@@ -3,6 +3,7 @@
 mod append;
 mod backup;
 mod columns;
+mod packing;
 mod runner;
 mod schema;
 
@@ -140,7 +141,7 @@ impl Store for SqliteStore {
 
     async fn confirm(&self, sightings: Vec<Sighting>) -> StoreResult<u64> {
         let sql = "UPDATE messages SET seq = iif(at IS NULL, ?4, seq), at = ifnull(at, ?5), link = NULL
-                   WHERE tab = ?1 AND i = ?2 AND json = ?3";
+                   WHERE tab = ?1 AND i = ?2 AND unpacked(json) = ?3";
         let unknown = |db: &Connection, &Sighting { tab, i, ref json, seq, at }: &Sighting| {
             Ok(u64::from(run(db, sql, (tab_key(tab), int(i), json, int(seq), time(at)))? == 0))
         };

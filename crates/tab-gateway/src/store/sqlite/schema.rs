@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use rusqlite::{Connection, TransactionBehavior};
 
+use super::packing;
 use crate::store::{RESTORED, StoreError, StoreResult};
 
 /// The database's format version is how many of these it has had. A released one never changes.
-const MIGRATIONS: [&str; 3] = [include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql")];
+const MIGRATIONS: [&str; 4] =
+    [include_str!("001.sql"), include_str!("002.sql"), include_str!("003.sql"), include_str!("004.sql")];
 /// "TabG", which marks the file as a gateway's.
 pub(super) const APPLICATION_ID: i32 = 0x5461_6247;
 /// "TabB", which marks it as a backup that no gateway has opened.
@@ -16,6 +18,7 @@ pub(super) const BACKUP_ID: i32 = 0x5461_6242;
 
 pub(super) fn connect(path: &Path) -> StoreResult<Connection> {
     let db = Connection::open(path)?;
+    packing::define_unpacked(&db)?;
     db.busy_timeout(Duration::from_secs(5))?;
     db.set_prepared_statement_cache_capacity(128);
     // A commit is on the disk itself before anything is signed, on macOS too.
