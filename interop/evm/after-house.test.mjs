@@ -56,7 +56,7 @@ describe("the house", { concurrency: 3 }, () => {
     await house.shell("cp -p float.key old.key");
     assert.match(await house.ok("replace-key"), /has a new key, in float\.key/);
     assert.notEqual(await floatKey(house), before);
-    assert.equal((await house.shell("stat -c %a float.key*")).out, "600\n");
+    assert.equal((await house.shell("stat -c %a float.key* && cmp old.key float.key.old-* && echo kept")).out, "600\n600\nkept\n");
 
     house.configure({ "float.key_file": "old.key" });
     const { code, err } = await house.run("serve");
@@ -70,6 +70,16 @@ describe("the house", { concurrency: 3 }, () => {
 
     const { messages } = await (await fetch(`${house.net.mirrorUrl}/api/v1/topics/${house.net.topics.receipts}/messages`)).json();
     assert.deepEqual(messages.map((row) => row.payer_account_id), [publisherOf(house), publisherOf(house)]);
+  });
+
+  test("with --now the key is replaced under a running gateway, which pays again once it restarts", async () => {
+    const house = await startHouse();
+    const before = await floatKey(house);
+    await house.ok("replace-key", "--now");
+    assert.notEqual(await floatKey(house), before);
+    await house.gateway.stop();
+    await house.serve();
+    await house.payOnHedera();
   });
 
   test("a replacement that was interrupted is finished by a repeat, with the key that it had chosen", async () => {

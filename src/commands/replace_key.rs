@@ -26,12 +26,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         args.now || !config.is_in_use().await?,
         "a gateway is running, and the old key would stop working under it; stop it, or pass --now"
     );
-    let file = config.replace_float_key(&args.config.with_file_name("float.key")).await?;
-    let (float, _) = config.on_hedera()?;
-    output::line(format_args!("The float {} has a new key, in {}. Keep a copy of it.", float.account, file.display()))?;
-    output::line(match float.key_file {
-        Some(_) => "Give it to each gateway, and start them again.",
-        None => "Put it in each gateway's TAB_FLOAT_KEY, or name the file as float.key_file, and start them again.",
-    })?;
+    let new = config.replace_float_key(&args.config.with_file_name("float.key")).await?;
+    let (account, file) = (new.account, new.file.display());
+    output::line(format_args!("The float {account} has a new key, in {file}. Keep a copy of it."))?;
+    match new.old {
+        Some(old) => output::line(format_args!(
+            "Give it to each gateway, and start them again. Once one has paid, delete the old key, {}.",
+            old.display()
+        )),
+        None => output::line(
+            "Put it in each gateway's TAB_FLOAT_KEY, or name the file as float.key_file, and start them again.",
+        ),
+    }?;
     Ok(ExitCode::SUCCESS)
 }

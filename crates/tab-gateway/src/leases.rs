@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::try_join;
 use tab_core::Timestamp;
-use tab_core::host::lock;
+use tab_core::host::{Clock, lock};
 use tab_ledger::machine::{InstanceId, Now, Owner, PaymentKey};
 
-use crate::store::{JOBS_LEASE, Store};
+use crate::store::{JOBS_LEASE, Store, StoreResult};
 use crate::sync::KeyedLocks;
 use crate::{Fault, Host};
 
@@ -30,6 +30,18 @@ pub(crate) struct Leases {
 
 fn presence(instance: &InstanceId) -> String {
     format!("instance {}", instance.0)
+}
+
+/// Whether a gateway runs on a store. One that does soon renews its lease, and that of one that was killed runs out.
+pub(crate) async fn is_in_use(store: &dyn Store, clock: &dyn Clock) -> StoreResult<bool> {
+    let renewed = clock.now() + TERM;
+    while store.is_leased(JOBS_LEASE, clock.now()).await? {
+        if store.is_leased(JOBS_LEASE, renewed).await? {
+            return Ok(true);
+        }
+        clock.sleep(OWNER_POLL).await;
+    }
+    Ok(false)
 }
 
 impl Leases {

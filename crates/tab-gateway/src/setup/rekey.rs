@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tab_core::AccountId;
 use tab_core::host::Clock;
 use tab_hedera::mirror::AccountKey;
 use tab_x402::system::System;
@@ -9,24 +10,32 @@ use tab_x402::system::System;
 use super::bootstrap::{MIRROR_POLL, MIRROR_WAIT};
 use super::secrets::sync_folder_of;
 use super::{Config, Doing, Ledger, SetupError, key_in};
-use crate::store::JOBS_LEASE;
+use crate::leases::is_in_use;
 
 const IS_SUBMIT_KEY: &str = "the float's key is the topics' submit key, which cannot change, so nothing could be published \
     without it; only a gateway that was set up with a [publisher] of its own can replace it";
 
+pub struct Rekeyed {
+    pub account: AccountId,
+    /// The file that has the new key.
+    pub file: PathBuf,
+    /// The file that keeps the old one, unless that came from the environment.
+    pub old: Option<PathBuf>,
+}
+
 impl Config {
-    /// Whether a gateway runs on the database, or did within the last seconds.
+    /// Whether a gateway runs on the database.
     pub async fn is_in_use(&self) -> Result<bool, SetupError> {
         let store = self.open_store().await?;
-        let is_leased = store.is_leased(JOBS_LEASE, System.now()).await;
+        let is_leased = is_in_use(&*store, &System).await;
         store.close().await;
         is_leased.doing("the database")
     }
 
-    /// Gives the float a new key, and returns the file that has it. After an interruption, a repeat finishes the job.
+    /// Gives the float a new key. After an interruption, a repeat finishes the job.
     ///
     /// `otherwise` is the file to use if the config names none.
-    pub async fn replace_float_key(&self, otherwise: &Path) -> Result<PathBuf, SetupError> {
+    pub async fn replace_float_key(&self, otherwise: &Path) -> Result<Rekeyed, SetupError> {
         let ((float, topics), ledger) = (self.on_hedera()?, Ledger::of(self).await?);
         let publisher = self.publisher.as_ref().ok_or_else(|| SetupError(IS_SUBMIT_KEY.to_owned()))?;
         let file = float.key_file.as_deref().unwrap_or(otherwise);
@@ -54,7 +63,12 @@ impl Config {
             };
             tokio::time::timeout(MIRROR_WAIT, shown).await.doing(&doing)?.doing(&doing)?;
         }
+        // If the mirror is wrong about the new key, the old one is still the only way to the money.
+        let old = file.exists().then(|| file.with_added_extension(format!("old-{}", System.now())));
+        if let Some(old) = &old {
+            std::fs::hard_link(file, old).doing(old.display())?;
+        }
         std::fs::rename(&next, file).and_then(|()| sync_folder_of(file)).doing(file.display())?;
-        Ok(file.to_owned())
+        Ok(Rekeyed { account: float.account, file: file.to_owned(), old })
     }
 }
