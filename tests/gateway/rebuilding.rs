@@ -1,7 +1,10 @@
 //! `tab rebuild`.
 
+use std::time::Instant;
+
 use reqwest::Method;
 use serde_json::{Value, json};
+use tab_localnet::MirrorFault;
 
 use crate::rig::{Agent, Server, World, eventually, usdc};
 
@@ -89,5 +92,27 @@ async fn an_old_backup_is_refused_until_it_is_brought_up_to_date() {
     let server = world.serve().await;
     assert!(server.spend(&agent, world.shop.feed(25)).await["paid"].is_object(), "its token is in the backup");
     assert_eq!(server.read(&agent, "").await["available"], "0.150000");
+    world.assert_verifies().await;
+}
+
+#[tokio::test]
+async fn a_mirror_that_tells_the_time_and_lacks_messages_closes_no_gap() {
+    let world = World::new("").await;
+    let server = world.serve().await;
+    let (agent, opened) = (server.open(&world, json!({})).await, Instant::now());
+    server.spend(&agent, world.shop.feed(25)).await;
+    // It is on another topic than the spend, which so looks like a gap before it.
+    server.admin(Method::POST, &format!("/tabs/{}/freeze", agent.tab), json!({})).await;
+    drop(server);
+    database_files(&world).for_each(|path| std::fs::remove_file(path).unwrap());
+
+    let receipts = format!("/{}/messages", world.config().topics.unwrap().receipts);
+    world.net.on_mirror_call(move |url| url.path().ends_with(&receipts).then(|| MirrorFault::Stale(opened.elapsed())));
+    let (code, _, errors) = world.run(&["rebuild"]).await;
+    assert!(code == 1 && errors.contains("shown 0 of the receipts topic's 2 messages"), "{errors}");
+
+    world.net.on_mirror_call(|_| None);
+    assert_eq!(world.run(&["rebuild"]).await.0, 0);
+    assert_eq!(world.serve().await.read(&agent, "").await["balance"], "-0.050000");
     world.assert_verifies().await;
 }

@@ -98,12 +98,7 @@ impl Closer {
         let Some(settlement) = receipt.filter(|_| !self.leases.attended.is_locked(&key)) else { return };
         let Ok((home, account)) = self.home_of(tab) else { return };
         let _attended = self.leases.attended.lock(key).await;
-        let left = ticket.deadline.since(self.host.now());
-        let is_public = match self.books.house.publish.is_sealed() {
-            true => self.journal.flush(tab, settlement, left).await,
-            false => self.journal.published(tab, settlement, left).await.is_some(),
-        };
-        if is_public {
+        if self.journal.clear_to_pay_out(tab, settlement, ticket.deadline.since(self.host.now())).await {
             match home.pay(account, ticket).await {
                 Some(Ok(())) => drop(self.books.insist(tab, Resolve(key, Observation::Succeeded), ()).await),
                 // If this is lost, the repair raises it.
@@ -113,9 +108,7 @@ impl Closer {
                 None => {}
             }
         }
-        // There is nothing more to do for it until the ledger can rule it out. A clock that is behind must not
-        // lengthen the wait, since nothing returns the payout to its tab meanwhile.
-        let now = self.books.clock.now();
-        self.host.sleep(ticket.expiry().since(now.ours.max(now.ledger))).await;
+        // There is nothing more to do for it until the ledger can rule it out.
+        self.host.sleep(ticket.expiry().since(self.books.clock.now().later())).await;
     }
 }

@@ -97,7 +97,7 @@ impl Gateway {
         let (started, (in_flight, reached, shown, lanes, closing, locks)) = (host.now(), Default::default());
         let (cleared, is_hurried, seen) = Default::default();
         let journal = Arc::new(
-            part!(Journal { host, store, hedera, clock, vitals; started, in_flight, reached, cleared, is_hurried }),
+            part!(Journal { host, store, hedera, clock, vitals; publish, started, in_flight, reached, cleared, is_hurried }),
         );
         let brake = Arc::new(part!(Brake { store, clock; publish, fee_limit: limits.fees_per_day, seen }));
         let follower = hedera.clone().map(|Hedera { mirror, topics, .. }| {
@@ -315,7 +315,9 @@ impl Gateway {
         jobs.repeat("follow the topics", led(SECOND / 20), follower, Follower::follow_topics);
         jobs.repeat("sweep the outbox", led(SECOND), &self.books.journal, Journal::sweep);
         jobs.repeat("pay out", led(SECOND / 2), &self.spender.closer, Closer::send_payouts);
-        jobs.repeat("watch the brake", (On::Each, SECOND), &self.monitor.brake, Brake::watch);
+        if self.monitor.brake.is_in_use() {
+            jobs.repeat("watch the brake", (On::Each, SECOND), &self.monitor.brake, Brake::watch);
+        }
 
         let (Books { store, clock, journal, alerts, .. }, Some(hedera)) = (&*self.books, &self.monitor.hedera) else {
             return;

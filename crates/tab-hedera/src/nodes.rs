@@ -37,11 +37,13 @@ pub enum Method {
     CallContract,
     /// Asks what became of a transaction.
     Receipt,
+    /// Asks how long a topic is.
+    TopicInfo,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::CreateAccount,
         Self::UpdateAccount,
         Self::Transfer,
@@ -51,6 +53,7 @@ impl Method {
         Self::Airdrop,
         Self::CallContract,
         Self::Receipt,
+        Self::TopicInfo,
     ];
 
     /// The method that takes such a transaction.
@@ -79,6 +82,7 @@ impl Method {
             Self::Airdrop => "/proto.TokenService/airdropTokens",
             Self::CallContract => "/proto.SmartContractService/contractCallMethod",
             Self::Receipt => "/proto.CryptoService/getTransactionReceipts",
+            Self::TopicInfo => "/proto.ConsensusService/getTopicInfo",
         }
     }
 }

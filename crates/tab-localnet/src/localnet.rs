@@ -172,18 +172,41 @@ impl Inner {
         self.through(fault, |inner| inner.ledger.receipt(node, id))
     }
 
+    /// A node answers once it has taken the transfer that pays it.
+    fn topic_info(&mut self, node: AccountId, query: proto::TopicQuery) -> Result<proto::TopicResponse, NodeError> {
+        let paid = match query.header.and_then(|header| header.payment) {
+            Some(payment) => self.submit(node, Method::Transfer, payment.encode_to_vec().into())?,
+            None => Err(Status::INSUFFICIENT_TX_FEE),
+        };
+        let topic = query.topic.and_then(|id| self.ledger.state.topics.get(&id.topic()?));
+        let topic = paid.and(topic.ok_or(Status::INVALID_TOPIC_ID));
+        let info = topic.ok().map(|topic| proto::TopicInfo { sequence: topic.messages.len() as u64 });
+        Ok(proto::TopicResponse { header: Some(precheck(&topic)), topic: query.topic, info })
+    }
+
     fn call(&mut self, node: AccountId, method: Method, request: Bytes) -> Result<Vec<u8>, NodeError> {
         if !self.nodes.contains(&node) {
             return Err(NodeError::Unreachable(format!("there is no node {node}")));
         }
-        let precheck = |refusal: Option<&Status>| proto::Precheck { status: refusal.unwrap_or(&Status::OK).0 };
-        if method != Method::Receipt {
-            return Ok(precheck(self.submit(node, method, request)?.as_ref().err()).encode_to_vec());
+        let mut response = proto::Response::default();
+        match method {
+            Method::Receipt => {
+                let receipt = self.receipt(node, request)?;
+                response.receipt =
+                    Some(proto::ReceiptResponse { header: Some(precheck(&receipt)), receipt: receipt.ok() });
+            }
+            Method::TopicInfo => {
+                let query = proto::Query::decode(request).ok().and_then(|query| query.topic);
+                response.topic = Some(self.topic_info(node, query.unwrap_or_default())?);
+            }
+            _ => return Ok(precheck(&self.submit(node, method, request)?).encode_to_vec()),
         }
-        let receipt = self.receipt(node, request)?;
-        let response = proto::ReceiptResponse { header: Some(precheck(receipt.as_ref().err())), receipt: receipt.ok() };
-        Ok(proto::Response { receipt: Some(response) }.encode_to_vec())
+        Ok(response.encode_to_vec())
     }
+}
+
+fn precheck<T>(verdict: &Result<T, Status>) -> proto::Precheck {
+    proto::Precheck { status: verdict.as_ref().err().unwrap_or(&Status::OK).0 }
 }
 
 impl Nodes for Localnet {

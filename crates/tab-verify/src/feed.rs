@@ -1,7 +1,7 @@
 //! The mirror's lists, a row at a time, and each topic's chain.
 
 use tab_core::{Timestamp, TopicId};
-use tab_hedera::mirror::{Pager, TopicMessage};
+use tab_hedera::mirror::{Pager, TopicMessage, earliest};
 use tab_hedera::{Mirror, MirrorError, RunningHash};
 use tab_ledger::{MessageError, Posted, Topic, Topics};
 
@@ -47,15 +47,7 @@ impl Feed {
 
     /// The feed whose next message is the earliest, with that message's time.
     pub async fn earliest(feeds: &mut [Self]) -> Result<Option<(Timestamp, &mut Self)>, MirrorError> {
-        let mut earliest = None::<(Timestamp, &mut Self)>;
-        for feed in feeds {
-            if let Some(time) =
-                feed.next_time().await?.filter(|time| earliest.as_ref().is_none_or(|other| *time < other.0))
-            {
-                earliest = Some((time, feed));
-            }
-        }
-        Ok(earliest)
+        earliest(feeds, |feed| &mut feed.rows).await
     }
 
     /// When the next message reached consensus.

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { AccountUpdateTransaction, PrivateKey, Status, Timestamp, TopicCreateTransaction, TopicMessageSubmitTransaction, TransactionId } from "@hiero-ledger/sdk";
+import { AccountUpdateTransaction, Hbar, PrivateKey, Status, Timestamp, TopicCreateTransaction, TopicInfoQuery, TopicMessageSubmitTransaction, TransactionId } from "@hiero-ledger/sdk";
 import { cleanUp } from "./support/cleanup.mjs";
 import { Ledger } from "./support/ledger.mjs";
 import { dev } from "./support/tab.mjs";
@@ -42,6 +42,8 @@ test("it creates a topic, to which only the submit key can post", async () => {
     messages.map((row) => [atob(row.message), row.payer_account_id, row.sequence_number, row.running_hash]),
     [["hello", author.account, receipt.topicSequenceNumber.toNumber(), Buffer.from(receipt.topicRunningHash).toString("base64")]],
   );
+  const info = await new TopicInfoQuery({ topicId }).setQueryPayment(new Hbar(0.02)).execute(ledger.client(author));
+  assert.equal(info.sequenceNumber.toNumber(), 1);
 });
 
 test("it replaces an account's key, which takes the signatures of both", async () => {

@@ -31,6 +31,10 @@ pub(crate) struct Seen {
 }
 
 impl Brake {
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.publish == Publish::After || self.fee_limit.is_some()
+    }
+
     pub(crate) async fn watch(self: Arc<Self>) -> Result<(), Fault> {
         let oldest_unpublished =
             if self.publish == Publish::After { outbox::oldest(&*self.store).await? } else { None };
@@ -42,7 +46,7 @@ impl Brake {
     /// It reads nothing.
     pub(crate) fn check(&self) -> Result<(), Fault> {
         let (Seen { oldest_unpublished, fees }, now) = (*lock(&self.seen), self.clock.now());
-        if oldest_unpublished.is_some_and(|ts| ts + LONGEST_BACKLOG <= now.ours.max(now.ledger)) {
+        if oldest_unpublished.is_some_and(|ts| ts + LONGEST_BACKLOG <= now.later()) {
             let sentence =
                 "a message has waited 5 minutes to be published, so nothing is signed until it has been; try again";
             Err(Code::ConsensusUnavailable.because(sentence))

@@ -17,6 +17,7 @@ pub(crate) use fees::Fees;
 pub(crate) use follower::Follower;
 pub(crate) use packer::Packer;
 pub(crate) use sighter::note_lost_places;
+use tab_core::words::Publish;
 use tab_core::{TabId, Timestamp};
 use tab_ledger::machine::Held;
 use tab_ledger::{StoredMessage, Topic, Topics};
@@ -40,6 +41,7 @@ pub(crate) struct Journal {
     pub(crate) store: Arc<dyn Store>,
     /// Where it publishes. With none, a message that is stored has gone as far as it will.
     pub(crate) hedera: Option<Hedera>,
+    pub(crate) publish: Publish,
     pub(crate) clock: Arc<LedgerClock>,
     pub(crate) vitals: Arc<Vitals>,
     pub(crate) started: Timestamp,
@@ -88,12 +90,15 @@ impl Journal {
         }
     }
 
-    /// Whether all of a book that is published after is public up to `i`, within `limit`.
-    pub(crate) async fn flush(&self, tab: TabId, i: u64, limit: Duration) -> bool {
-        self.hurry(limit, || async { outbox::has_any(&*self.store, tab, i).await }).await
+    /// Whether the settlement at `i` is public within `limit` and, in sealed books, all that it rests on.
+    pub(crate) async fn clear_to_pay_out(&self, tab: TabId, i: u64, limit: Duration) -> bool {
+        match self.publish.is_sealed() {
+            true => self.hurry(limit, || async { outbox::has_any(&*self.store, tab, i).await }).await,
+            false => self.published(tab, i, limit).await.is_some(),
+        }
     }
 
-    /// The same, of all that has been stamped so far.
+    /// Whether all that has been stamped so far is public within `limit`.
     pub(crate) async fn flush_all(&self, limit: Duration) -> bool {
         let now = self.host.now();
         self.hurry(limit, || async { Ok(outbox::oldest(&*self.store).await?.is_some_and(|ts| ts <= now)) }).await
@@ -129,7 +134,8 @@ impl Journal {
         let journal = Arc::clone(self);
         self.host.spawn(async move {
             let Some(hedera) = &journal.hedera else { return };
-            let seq = journal.submit(hedera, stored.message.body.topic(), stored.json.as_bytes()).await;
+            let what = format!("message {} of tab {}", key.1, key.0);
+            let seq = journal.submit(hedera, stored.message.body.topic(), stored.json.as_bytes(), &what).await;
             let waiting = lock(&journal.in_flight).insert(key, Progress::Published(seq));
             if let Some(Progress::Sending(waiting)) = waiting {
                 waiting.into_iter().for_each(|waiter| _ = waiter.send(seq));
@@ -143,7 +149,7 @@ impl Journal {
     }
 
     /// Sends bytes until they reach consensus, and gives their sequence number.
-    async fn submit(&self, Hedera { publisher, topics, .. }: &Hedera, topic: Topic, bytes: &[u8]) -> u64 {
+    async fn submit(&self, Hedera { publisher, topics, .. }: &Hedera, topic: Topic, bytes: &[u8], what: &str) -> u64 {
         let mut pause = FIRST_PAUSE;
         loop {
             let id = publisher.new_id();
@@ -158,7 +164,7 @@ impl Journal {
                     return receipt.sequence;
                 }
                 Ok(_) => {}
-                Err(error) => tracing::warn!(%topic, %error, "cannot publish yet"),
+                Err(error) => tracing::warn!(%topic, what, %error, "cannot publish yet"),
             }
             self.host.sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);

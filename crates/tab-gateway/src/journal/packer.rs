@@ -34,21 +34,21 @@ impl Packer {
         let Journal { store, clock, is_hurried, .. } = &*self.journal;
         let (is_hurried, now) = (is_hurried.swap(false, Relaxed), clock.now());
         let mut frames = frame::pack(outbox::unframed(&**store, ROUND).await?, self.window).map_err(Error::from)?;
-        frames.pop_if(|last| !is_hurried && now.ours.max(now.ledger) < last.oldest + self.linger);
+        frames.pop_if(|last| !is_hurried && now.later() < last.oldest + self.linger);
         let sent: Vec<_> = frames.into_iter().map(|frame| self.send(frame)).collect();
         stream::iter(sent).buffer_unordered(FRAMES_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
     }
 
     /// If the note is lost the receipts are sent again, and readers ignore the repeats.
     async fn send(&self, Frame { bytes, runs, .. }: Frame) -> Result<(), Fault> {
-        let seq = self.journal.submit(&self.hedera, Topic::Receipts, &bytes).await;
+        let seq = self.journal.submit(&self.hedera, Topic::Receipts, &bytes, "a frame").await;
         Ok(self.journal.store.mark_published(runs, seq).await?)
     }
 
     pub(crate) async fn send_lost(self: Arc<Self>) -> Result<(), Fault> {
         let send = async |stray: Stray| {
             let json = Posted::lost(stray).map_err(Error::from)?;
-            self.journal.submit(&self.hedera, Topic::Settlements, json.as_bytes()).await;
+            self.journal.submit(&self.hedera, Topic::Settlements, json.as_bytes(), "a lost transfer").await;
             Ok(outbox::mark_lost(&*self.journal.store, stray.tx).await.map(drop)?)
         };
         join_all(self.journal.store.strays(true, None, LOST_AT_ONCE).await?.into_iter().map(send))

@@ -7,7 +7,7 @@ use tab_hedera::mirror::TopicMessage;
 use tab_ledger::frame::Packed;
 use tab_ledger::{Body, Hold, Message, Piece, Posted, Seal};
 
-use crate::store::{Sighting, Slice, Store, StoreResult, outbox};
+use crate::store::{Sighting, Store, StoreResult, outbox};
 
 const LOST_PLACES: &str = "lost places";
 
@@ -73,8 +73,8 @@ impl<'a> Sighter<'a> {
         if let Some(hold) = self.holds.remove(&(tab, i)) {
             return Ok(Some(hold));
         }
-        Ok(match self.store.book(tab, Slice::after(i.saturating_sub(1), 1)).await?.pop().map(|stored| stored.message) {
-            Some(Message { body: Body::Hold(hold), i: found, .. }) if found == i => Some(hold),
+        Ok(match self.store.message(tab, i).await?.map(|stored| stored.message.body) {
+            Some(Body::Hold(hold)) => Some(hold),
             _ => None,
         })
     }

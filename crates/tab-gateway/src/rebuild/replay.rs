@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 
 use futures_util::future::try_join_all;
 use tab_core::{TabId, Timestamp};
-use tab_hedera::mirror::{Pager, TopicMessage};
+use tab_hedera::mirror::{TopicMessage, earliest};
 use tab_ledger::machine::{Error, Restore};
-use tab_ledger::{Body, CLOCK_LEAD, Message, Piece, Posted, Reel, Register, StoredMessage, Topic};
+use tab_ledger::{Body, CLOCK_LEAD, Message, Piece, Posted, Reel, Register, StoredMessage, Topic, Topics};
 
 use crate::admin::root_claim;
 use crate::journal::note_lost_places;
-use crate::store::{Slice, outbox};
+use crate::store::outbox;
 use crate::{Actor, Code, Fault, Follower, Gateway};
 
 /// How many messages are stored together.
@@ -38,14 +38,31 @@ struct Replay<'a> {
     rebuilt: Rebuilt,
 }
 
-pub(super) async fn replay(gateway: &Gateway, follower: &Follower, until: Timestamp) -> Result<Rebuilt, Fault> {
-    let mut readers = Topic::ALL.map(|topic| follower.mirror.messages(*follower.topics.get(topic), 0, Some(until)));
+/// A gap is closed only once the mirror has shown each topic to its `lengths`, since it could be the mirror's own.
+pub(super) async fn replay(
+    gateway: &Gateway,
+    Follower { mirror, topics, .. }: &Follower,
+    lengths: Topics<u64>,
+    until: Timestamp,
+) -> Result<Rebuilt, Fault> {
+    let mut readers = Topic::ALL.map(|topic| (topic, mirror.messages(*topics.get(topic), 0, Some(until))));
+    let mut shown = Topics::<u64>::default();
     let mut replay = Replay { gateway, reels: BTreeMap::new(), ready: Vec::new(), rebuilt: Rebuilt::default() };
-    while let Some(row) = earliest(&mut readers).await? {
+    // In consensus order, few wait behind a gap.
+    while let Some((_, (topic, rows))) = earliest(&mut readers, |(_, rows)| rows).await? {
+        let Some(row) = rows.take().filter(|row| row.sequence == shown.get(*topic) + 1) else { break };
+        *shown.get_mut(*topic) = row.sequence;
         replay.take(row).await?;
         if replay.ready.len() >= BATCH {
             replay.store().await?;
         }
+    }
+    if let Some(topic) = Topic::ALL.into_iter().find(|topic| shown.get(*topic) < lengths.get(*topic)) {
+        return Err(Code::MirrorUnavailable.because(format!(
+            "the mirror node has shown {} of the {topic} topic's {} messages; try again, or with another mirror",
+            shown.get(topic),
+            lengths.get(topic)
+        )));
     }
     let tabs: Vec<_> = replay.reels.keys().copied().collect();
     for tab in &tabs {
@@ -55,15 +72,6 @@ pub(super) async fn replay(gateway: &Gateway, follower: &Follower, until: Timest
     }
     replay.store().await?;
     Ok(Rebuilt { tabs, ..replay.rebuilt })
-}
-
-/// The next message of any topic in consensus order, in which few wait behind a gap.
-async fn earliest(topics: &mut [Pager<TopicMessage>]) -> Result<Option<TopicMessage>, Fault> {
-    let mut fronts = Vec::new();
-    for topic in topics {
-        fronts.extend(topic.peek().await?.map(|row| row.consensus).zip(Some(topic)));
-    }
-    Ok(fronts.into_iter().min_by_key(|(consensus, _)| *consensus).and_then(|(_, topic)| topic.take()))
 }
 
 fn unusable(place: impl std::fmt::Display, what: impl std::fmt::Display) -> Fault {
@@ -134,7 +142,7 @@ impl Replay<'_> {
         else {
             return Ok(None);
         };
-        if let Some(StoredMessage { message, json, .. }) = books.store.book(tab, Slice::after(i - 1, 1)).await?.pop() {
+        if let Some(StoredMessage { message, json, .. }) = books.store.message(tab, i).await? {
             return Ok(Some((message, json)));
         }
         let has_frames = reel.waiting().any(|(piece, _)| matches!(piece, Piece::Packed(_)));

@@ -153,7 +153,7 @@ impl Delivery<'_> {
     /// The verdict of the first node that gives one, starting with `first`. `None` means that none did.
     async fn ask_around(&self, first: Option<AccountId>) -> Option<Option<proto::Receipt>> {
         let receipt = proto::ReceiptQuery { header: Some(proto::Unread {}), id: Some(self.id.into()) };
-        let query = encoded(&proto::Query { receipt: Some(receipt) });
+        let query = encoded(&proto::Query { receipt: Some(receipt), ..Default::default() });
         let mut waited = Duration::ZERO;
         if let Some(node) = first
             && let Some(verdict) = self.watch_at(node, &query, &mut waited).await

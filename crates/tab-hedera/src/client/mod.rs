@@ -3,6 +3,7 @@
 mod delivery;
 mod ids;
 mod roster;
+mod topics;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

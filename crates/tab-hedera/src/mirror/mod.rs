@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 pub use origin::Origin;
-pub use pager::Pager;
+pub use pager::{Pager, earliest};
 pub use queries::{History, Lookup, SignerError};
 pub use records::{Account, AccountKey, TokenRelationship, TokenTransfer, Topic, TopicMessage, Transaction, Transfer};
 use serde::de::DeserializeOwned;

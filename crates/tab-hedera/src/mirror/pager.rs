@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tab_core::Timestamp;
 use url::Url;
 
-use super::{Mirror, MirrorError};
+use super::{Mirror, MirrorError, TopicMessage};
 
 /// A scan of 60 days that finds nothing is an empty page, so this many cover centuries.
 const MOST_EMPTY_PAGES: usize = 2000;
@@ -80,4 +81,19 @@ impl<T: DeserializeOwned> Pager<T> {
         }
         Ok(rows)
     }
+}
+
+/// Of several readers of topics, the one whose next message is the earliest, with that message's time.
+pub async fn earliest<R>(
+    readers: &mut [R],
+    rows_of: fn(&mut R) -> &mut Pager<TopicMessage>,
+) -> Result<Option<(Timestamp, &mut R)>, MirrorError> {
+    let mut earliest = None::<(Timestamp, &mut R)>;
+    for reader in readers {
+        let next = rows_of(reader).peek().await?.map(|row| row.consensus);
+        if let Some(time) = next.filter(|time| earliest.as_ref().is_none_or(|other| *time < other.0)) {
+            earliest = Some((time, reader));
+        }
+    }
+    Ok(earliest)
 }

@@ -313,6 +313,24 @@ pub struct Precheck {
 pub struct Query {
     #[prost(message, optional, tag = "14")]
     pub receipt: Option<ReceiptQuery>,
+    #[prost(message, optional, tag = "50")]
+    pub topic: Option<TopicQuery>,
+}
+
+/// A `ConsensusGetTopicInfoQuery`.
+#[derive(Clone, PartialEq, Message)]
+pub struct TopicQuery {
+    #[prost(message, optional, tag = "1")]
+    pub header: Option<PaidHeader>,
+    #[prost(message, optional, tag = "2")]
+    pub topic: Option<EntityId>,
+}
+
+/// A `QueryHeader`, with the transfer that pays the node for its answer.
+#[derive(Clone, PartialEq, Message)]
+pub struct PaidHeader {
+    #[prost(message, optional, tag = "1")]
+    pub payment: Option<Transaction>,
 }
 
 /// A `TransactionGetReceiptQuery`, which is free.
@@ -329,6 +347,26 @@ pub struct ReceiptQuery {
 pub struct Response {
     #[prost(message, optional, tag = "14")]
     pub receipt: Option<ReceiptResponse>,
+    #[prost(message, optional, tag = "150")]
+    pub topic: Option<TopicResponse>,
+}
+
+/// A `ConsensusGetTopicInfoResponse`.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct TopicResponse {
+    #[prost(message, optional, tag = "1")]
+    pub header: Option<Precheck>,
+    #[prost(message, optional, tag = "2")]
+    pub topic: Option<EntityId>,
+    #[prost(message, optional, tag = "5")]
+    pub info: Option<TopicInfo>,
+}
+
+/// A `ConsensusTopicInfo`.
+#[derive(Clone, Copy, PartialEq, Message)]
+pub struct TopicInfo {
+    #[prost(uint64, tag = "3")]
+    pub sequence: u64,
 }
 
 /// A `TransactionGetReceiptResponse`.

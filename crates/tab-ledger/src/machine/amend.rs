@@ -22,6 +22,8 @@ pub enum Amend {
     Routes(RoutesChange),
     /// Copies what the topics lack from another database. A tab that has a token keeps its own, so no old one revives.
     Adopt(Box<State>),
+    /// Publishes again those facts about its funders that a lost database took.
+    Retrace(Vec<Fact>),
 }
 
 pub struct Opening {
@@ -85,6 +87,10 @@ impl Command for Amend {
                 if routes != draft.state.routes {
                     draft.push(Effect::Routes(routes));
                 }
+            }
+            Self::Retrace(facts) => {
+                let is_lost = |fact: &Fact| draft.state.graph.fact(fact.acct).is_none();
+                draft.learn(&facts.iter().copied().filter(is_lost).collect::<Vec<_>>())?;
             }
             Self::Adopt(_) if draft.state.secrets.token.is_some() => {}
             Self::Adopt(old) => {

@@ -47,6 +47,11 @@ pub struct Now {
 }
 
 impl Now {
+    /// The later of the two, so that a machine's clock that is behind lengthens no wait.
+    pub fn later(self) -> Timestamp {
+        self.ours.max(self.ledger)
+    }
+
     /// Whether our time can be stamped. A tab's `ts` never goes back, so one from the future would spoil every later one.
     pub fn check(self) -> Result<(), Error> {
         match self.ours.since(self.ledger) {

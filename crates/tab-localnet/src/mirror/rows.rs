@@ -22,7 +22,7 @@ pub(super) fn kind(method: Method) -> &'static str {
         Method::Associate => "TOKENASSOCIATE",
         Method::Airdrop => "TOKENAIRDROP",
         Method::CallContract => "CONTRACTCALL",
-        Method::Receipt => "UNKNOWN",
+        Method::Receipt | Method::TopicInfo => "UNKNOWN",
     }
 }
 

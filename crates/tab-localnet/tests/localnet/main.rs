@@ -62,7 +62,8 @@ impl Scene {
     }
 
     fn receipt(&self, node: AccountId, body: &TransactionBody) -> Status {
-        let query = proto::Query { receipt: Some(proto::ReceiptQuery { header: None, id: body.id.clone() }) };
+        let receipt = Some(proto::ReceiptQuery { header: None, id: body.id.clone() });
+        let query = proto::Query { receipt, topic: None };
         let reply = self.stage.run(self.teller.net().call(node, Method::Receipt, query.encode_to_vec().into()));
         let reply = proto::Response::decode(reply.unwrap()).unwrap().receipt.unwrap();
         Status(reply.receipt.map_or(reply.header.unwrap().status, |receipt| receipt.status))

@@ -1,5 +1,6 @@
 use tab_core::words::Publish;
 use tab_core::{Address, EvmAddress};
+use tab_localnet::NodeFault;
 use tab_verify::Verdict;
 
 use super::*;
@@ -133,6 +134,26 @@ fn the_fee_limit_stops_holds_until_midnight_and_never_stops_publishing() {
             scene.pay_on_base().await;
         });
     }
+}
+
+#[test]
+fn a_rebuild_publishes_again_the_facts_that_an_opening_lost() {
+    play(after(), terms(), async |scene| {
+        let tab = scene.rig.teller.account(Usdc::ZERO).await.unwrap().account;
+        let is_fact = |message: &[u8]| String::from_utf8_lossy(message).contains(r#""t":"fact""#);
+        let net = scene.rig.teller.net();
+        net.on_node_call(move |call| call.message().is_some_and(is_fact).then_some(NodeFault::Down));
+        scene.rig.open(tab, TermsChange::default()).await.unwrap();
+        scene.rig.machines[0].set_off(true);
+        net.on_node_call(|_| None);
+        let facts = async || scene.published("fact", &["tab"]).await.contains(&tab.to_string());
+        assert!(!facts().await);
+
+        scene.rig.lose_tail(None).await.unwrap();
+        scene.rig.rest().await.unwrap();
+        scene.rig.recover().await.unwrap();
+        assert!(facts().await);
+    });
 }
 
 #[test]
