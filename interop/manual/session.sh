@@ -5,7 +5,7 @@
 set -eEo pipefail
 exec >"$HOME/transcript" 2>&1
 trap 'echo "This failed: $BASH_COMMAND"' ERR
-trap 'stop; [[ -z $network ]] || kill "$network"' EXIT
+trap 'for job in $(jobs -pr); do kill "$job" || true; done; wait' EXIT
 server='' network='' is_dev=''
 
 # The last text of that pattern that was printed.
