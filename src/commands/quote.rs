@@ -26,8 +26,9 @@ pub async fn run(Args { purchase, remote, .. }: Args) -> Result<ExitCode> {
 }
 
 fn show(quote: &Quote) -> Result<()> {
+    let up_to = if quote.upto { "up to " } else { "" };
     output::fields([
-        ("Price", output::optional(quote.price.map(|price| price.exact()))),
+        ("Price", output::optional(quote.price.map(|price| format!("{up_to}{}", price.exact())))),
         ("Seller", output::optional(quote.seller)),
         ("Available", quote.available.exact()),
     ])?;

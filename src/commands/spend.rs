@@ -125,7 +125,8 @@ fn show(reply: &SpendReply, saved: Option<&Path>, key: &str) -> Result<()> {
         SpendOutcome::Refused(refused) => return show_refusal("Refused", refused),
         SpendOutcome::Free => output::line(format_args!("No payment was asked. {answer}.")),
         SpendOutcome::Paid(paid) => output::line(format_args!(
-            "Paid {} USDC to {} {} {}. {answer}.",
+            "Paid {}{} USDC to {} {} {}. {answer}.",
+            if paid.held { "up to " } else { "" },
             paid.amount.exact(),
             paid.seller,
             // On Base the id is a nonce, which no explorer knows as a transaction.

@@ -9,8 +9,12 @@ use crate::v2::Refused;
 api_types! {
     /// A payment to a seller.
     pub struct Paid {
-        /// How much.
+        /// How much or, with `held`, the most that it can be.
         pub amount: Usdc,
+        /// Set if the seller charges by use, and the chain has not yet shown what it took. Repeating the idempotency key
+        /// later gives that, and so does the purchase log.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub held: bool,
         /// To whom.
         pub seller: Address,
         /// The hold that it closed.
@@ -57,7 +61,7 @@ api_types! {
         /// The payment's network.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub network: Option<Network>,
-        /// The price.
+        /// The price or, if the seller charges by use, the most.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub amount: Option<Usdc>,
         /// The seller's HTTP status.

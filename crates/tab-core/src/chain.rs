@@ -69,12 +69,15 @@ pub struct Ticket {
     pub id: PaymentId,
     /// Who is paid.
     pub payee: Address,
-    /// How much.
+    /// How much or, with `upto`, the most.
     pub amount: Usdc,
     /// The transfer cannot happen before this.
     pub start: Timestamp,
     /// The transfer cannot happen after this.
     pub deadline: Timestamp,
+    /// Whether its payee chooses the amount, so that only the chain can say what was paid.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub upto: bool,
 }
 
 impl Ticket {
@@ -104,6 +107,9 @@ pub struct Transfer {
     pub is_signed: bool,
     /// Whether it is an ordinary transfer, and no airdrop or contract's work.
     pub is_plain: bool,
+    /// Whether another account drew it under an approval, as with an `upto` payment. Unless it is signed too, the chain
+    /// does not show which payment it is.
+    pub is_drawn: bool,
     /// What its sender wrote on it.
     pub memo: Vec<u8>,
 }
@@ -182,7 +188,8 @@ pub trait Chain: Send + Sync {
 
     /// What succeeded under a ticket's id, with the time of the newest block before the look.
     ///
-    /// Finding nothing proves nothing until a final block has passed [`Ticket::expiry`].
+    /// Finding nothing proves nothing until a final block has passed [`Ticket::expiry`]. An `upto` ticket that was used,
+    /// and that no transfer can be tied to, gives one for the most that is not signed.
     async fn find(&self, payer: Address, ticket: &Ticket) -> Result<(Option<Transfer>, Timestamp), ChainError>;
 
     /// Whether that very block, which may not be final, shows that a ticket has not been used.

@@ -106,7 +106,12 @@ impl Deployment {
     ///
     /// The chain's clock may be behind ours, so it starts as early as a remote signer allows.
     pub fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
-        self.check(offer).map_err(|declined| SchemeError(format!("the offer cannot be paid: {declined}")))?;
+        self.check(offer)?;
+        self.ticket(offer, now, seed)
+    }
+
+    /// The same for an offer of any scheme, which is not checked.
+    pub(crate) fn ticket(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
         let too_dear = || SchemeError(format!("a price of {} units is too large to pay", offer.price()));
         let deadline = Timestamp::from_secs(now.secs()) + offer.life();
         Ok(Ticket {
@@ -116,6 +121,7 @@ impl Deployment {
             amount: offer.price().to_usdc().ok_or_else(too_dear)?,
             start: deadline - LONGEST_REMOTE_VALIDITY,
             deadline,
+            upto: offer.is_upto(),
         })
     }
 }

@@ -5,17 +5,20 @@
 use std::time::Duration;
 
 use alloy_primitives::{B256, U64};
-use alloy_sol_types::{SolEvent, sol};
+use alloy_sol_types::sol;
 use async_trait::async_trait;
 use futures_util::stream::{BoxStream, once, try_unfold};
 use futures_util::{StreamExt, TryStreamExt};
 use serde_json::json;
 use tab_core::chain::{Chain, ChainError, Mark, Page, Ticket, Tip, Transfer};
+use tab_core::host::Clock;
 use tab_core::{Address, EvmAddress, Network, Timestamp, Usdc};
 
-use crate::flows::{AuthorizationUsed, Flows, Way};
+use crate::calls::Calls;
+use crate::flows::{Flows, Way};
+use crate::nonce::Nonce;
+use crate::permit::PERMIT2;
 use crate::rpc::Block;
-use crate::search::Search;
 use crate::{Authorization, Deployment, EvmError, Rpc};
 
 /// How often Base makes a block.
@@ -24,9 +27,8 @@ const BLOCK_SECONDS: u64 = 2;
 const STALE_AFTER: Duration = Duration::from_secs(20);
 
 sol! {
-    function authorizationState(address authorizer, bytes32 nonce) returns (bool);
+    function allowance(address owner, address spender) returns (uint256);
     function balanceOf(address owner) returns (uint256);
-    event AuthorizationCanceled(address indexed authorizer, bytes32 indexed nonce);
 }
 
 /// One chain's USDC, through a node.
@@ -34,6 +36,7 @@ sol! {
 pub struct EvmChain {
     rpc: Rpc,
     chain: Deployment,
+    calls: Calls,
 }
 
 impl EvmChain {
@@ -41,20 +44,20 @@ impl EvmChain {
     pub async fn find(rpc: Rpc) -> Result<Self, EvmError> {
         let id = rpc.chain_id().await?;
         let unknown = || EvmError(format!("the node serves chain {id}, which is neither Base nor Base Sepolia"));
-        Ok(Self { rpc, chain: Deployment::ALL.iter().copied().find(|chain| chain.id == id).ok_or_else(unknown)? })
+        Ok(Self::on(Deployment::ALL.iter().copied().find(|chain| chain.id == id).ok_or_else(unknown)?, rpc))
     }
 
     /// The USDC of `chain`, without asking the node. The caller sees to it that the node serves that chain.
     pub fn on(chain: Deployment, rpc: Rpc) -> Self {
-        Self { rpc, chain }
+        Self { rpc, chain, calls: Calls::default() }
     }
 
     fn read(&self, way: Way, of: Address, after: Mark, until: Tip) -> BoxStream<'static, Result<Page, ChainError>> {
-        let (rpc, usdc) = (self.rpc.clone(), self.chain.usdc);
+        let (node, usdc) = ((self.rpc.clone(), self.calls.clone()), self.chain.usdc);
         let next = |mut flows: Flows| async { Ok(flows.next_page().await?.map(|page| ((page, None), flows))) };
         let pages = async move {
             Ok::<_, ChainError>(try_unfold(
-                Flows::open(rpc, usdc, (way, account(of)?), after, until.height).await?,
+                Flows::open(node, usdc, (way, account(of)?), after, until.height).await?,
                 next,
             ))
         };
@@ -66,34 +69,47 @@ impl EvmChain {
         Ok(Usdc::from_micro(self.rpc.view(self.chain.usdc, call, block).await?.saturating_to()))
     }
 
-    /// The call that asks whether a ticket's nonce is marked.
-    fn state_of(&self, payer: Address, ticket: &Ticket) -> Result<authorizationStateCall, ChainError> {
+    /// How much of an account's USDC Permit2 may move. An `upto` payment needs that to cover its most.
+    pub async fn permit2_allowance(&self, owner: Address) -> Result<Usdc, ChainError> {
+        let call = allowanceCall { owner: account(owner)?.0.into(), spender: PERMIT2 };
+        Ok(Usdc::from_micro(self.rpc.view(self.chain.usdc, call, "latest").await?.saturating_to()))
+    }
+
+    pub(crate) fn clock(&self) -> &dyn Clock {
+        &*self.rpc.clock
+    }
+
+    fn nonce_of(&self, payer: Address, ticket: &Ticket) -> Result<Nonce, ChainError> {
         // Another chain would answer that it never happened.
         let signed = Authorization::of(ticket, account(payer)?).ok().filter(|_| ticket.network == self.chain.network);
         let signed =
             signed.ok_or_else(|| ChainError(format!("payment {} is not on {}", ticket.id, self.chain.network)))?;
-        Ok(authorizationStateCall { authorizer: signed.from.0.into(), nonce: signed.nonce.into() })
+        let keeper = if ticket.upto { PERMIT2 } else { self.chain.usdc };
+        Ok(Nonce { keeper, payer: signed.from.0.into(), value: signed.nonce.into() })
     }
 
-    /// Whether a nonce that the contract has marked was cancelled, and not used. Only its event says which.
-    ///
-    /// With neither event it counts as used: a node's logs can trail its state, and only the payer can cancel.
-    async fn was_cancelled(
+    /// The transfer that has an `upto` ticket's nonce, among those after block `before`, which is before its life.
+    async fn drawn(
         &self,
-        marked: &authorizationStateCall,
-        since: Timestamp,
+        payer: Address,
+        ticket: &Ticket,
+        before: u64,
         newest: Block,
-    ) -> Result<bool, EvmError> {
-        let events = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
-        let (contract, topics) = (self.chain.usdc, json!([events, marked.authorizer.into_word(), marked.nonce]));
-        let next = self.a_block_before(since, newest).await?;
-        let mut search = Search { contract, topics, next, last: newest.number.to() };
-        while let Some(logs) = search.next_page(&self.rpc).await? {
-            if let Some(log) = logs.first() {
-                return Ok(log.event::<AuthorizationCanceled>(contract).is_some());
+    ) -> Result<Option<Transfer>, ChainError> {
+        let (mut last, mut ahead) = (newest, ticket.expiry().since(ticket.start).as_secs() / BLOCK_SECONDS + 1);
+        while before.saturating_add(ahead) < newest.number.to() {
+            match self.rpc.block(U64::from(before + ahead)).await? {
+                block if block.time() > ticket.deadline => (last, ahead) = (block, u64::MAX),
+                _ => ahead = ahead.saturating_mul(2),
             }
         }
-        Ok(false)
+        let mut pages = self.transfers(payer, Mark { at: ticket.start, block: Some(before) }, last.into());
+        while let Some((transfers, _)) = pages.try_next().await? {
+            if let Some(own) = transfers.into_iter().find(|transfer| transfer.id == ticket.id && transfer.is_drawn) {
+                return Ok(Some(own));
+            }
+        }
+        Ok(None)
     }
 
     /// A block that is not long before a time, or else the first. On Base the first guess is right.
@@ -145,32 +161,39 @@ impl Chain for EvmChain {
         self.read(Way::In, to, after, until)
     }
 
-    /// The signature fixes the payee and the amount, so a nonce that was used, and not cancelled, is the whole answer.
+    /// The signature fixes the payee and the most, so a nonce that was used, and not cancelled, moved up to that.
     async fn find(&self, payer: Address, ticket: &Ticket) -> Result<(Option<Transfer>, Timestamp), ChainError> {
-        let state = self.state_of(payer, ticket)?;
+        let nonce = self.nonce_of(payer, ticket)?;
         // The block is named, since the next request may reach a node that is further behind.
         let newest = self.rpc.block("latest").await?;
-        let marked = self.rpc.view(self.chain.usdc, state.clone(), newest.number).await?;
-        let is_paid = marked && !self.was_cancelled(&state, ticket.start, newest).await?;
-        let (at, gains) =
-            (newest.time().min(ticket.deadline), [(payer, -ticket.amount), (ticket.payee, ticket.amount)].into());
+        if !nonce.is_marked(&self.rpc, newest.number).await? {
+            return Ok((None, newest.time()));
+        }
+        let before = self.a_block_before(ticket.start, newest).await?;
+        if ticket.upto
+            && let Some(transfer) = self.drawn(payer, ticket, before, newest).await?
+        {
+            return Ok((Some(transfer), newest.time()));
+        }
         let transfer = Transfer {
             id: ticket.id,
-            at,
+            at: newest.time().min(ticket.deadline),
             height: 0,
             hash: None,
-            gains,
-            is_signed: true,
-            is_plain: true,
+            gains: [(payer, -ticket.amount), (ticket.payee, ticket.amount)].into(),
+            is_signed: !ticket.upto,
+            is_plain: !ticket.upto,
+            is_drawn: ticket.upto,
             memo: Vec::new(),
         };
+        let is_paid = !nonce.was_cancelled(&self.rpc, [before, newest.number.to()]).await?;
         Ok((is_paid.then_some(transfer), newest.time()))
     }
 
     /// A block's number could mean another branch's block by the time that it is asked for. Its hash cannot.
     async fn is_unused(&self, payer: Address, ticket: &Ticket, at: Tip) -> Result<bool, ChainError> {
         let block = json!({ "blockHash": B256::from(at.hash), "requireCanonical": true });
-        Ok(!self.rpc.view(self.chain.usdc, self.state_of(payer, ticket)?, block).await?)
+        Ok(!self.nonce_of(payer, ticket)?.is_marked(&self.rpc, block).await?)
     }
 
     async fn balance(&self, owner: Address) -> Result<Usdc, ChainError> {

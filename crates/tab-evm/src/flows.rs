@@ -1,22 +1,29 @@
 //! Every transfer of USDC out of one account, or into it, from the chain's logs.
 
-use alloy_primitives::{Address, B256, Bytes, U64};
+use std::collections::BTreeMap;
+
+use alloy_primitives::{Address, B256, U64, keccak256};
 use alloy_sol_types::{SolEvent, sol};
-use serde::Deserialize;
 use serde_json::json;
-use tab_core::chain::{self, HOUSE_MEMO, Mark};
+use tab_core::chain::{self, Mark};
 use tab_core::{EvmAddress, PaymentId, Timestamp, Usdc};
 
-use crate::rpc::Block;
+use crate::calls::Calls;
+use crate::rpc::{Block, Log};
 use crate::search::Search;
 use crate::{EvmError, Rpc};
-
-/// A transfer has no memo here, so an account marks its own with this many bytes at the end of the call's data.
-const MARK_BYTES: usize = HOUSE_MEMO.len();
 
 sol! {
     event AuthorizationUsed(address indexed authorizer, bytes32 indexed nonce);
     event Transfer(address indexed from, address indexed to, uint256 value);
+}
+
+/// A transfer, with its log and the nonce that USDC logged for it.
+type Logged<'a> = (&'a Log, Transfer, Option<B256>);
+
+/// What stands for a nonce. Each untied transfer of a batch needs an id of its own, to be listed and booked as lost.
+fn name(transaction: B256, place: u64) -> B256 {
+    if place == 0 { transaction } else { keccak256([transaction.as_slice(), &place.to_be_bytes()].concat()) }
 }
 
 /// The first block after a time, or `last + 1` if there is none up to `last`.
@@ -42,6 +49,7 @@ pub(crate) enum Way {
 /// Reads transfers in order, a range of blocks at a time.
 pub(crate) struct Flows {
     rpc: Rpc,
+    calls: Calls,
     account: Address,
     search: Search,
 }
@@ -49,7 +57,7 @@ pub(crate) struct Flows {
 impl Flows {
     /// Those in the blocks after a mark, up to and including block `last`.
     pub(crate) async fn open(
-        rpc: Rpc,
+        (rpc, calls): (Rpc, Calls),
         contract: Address,
         (way, account): (Way, EvmAddress),
         after: Mark,
@@ -64,68 +72,61 @@ impl Flows {
             Way::Out => json!([[AuthorizationUsed::SIGNATURE_HASH, Transfer::SIGNATURE_HASH], account.into_word()]),
             Way::In => json!([Transfer::SIGNATURE_HASH, null, account.into_word()]),
         };
-        Ok(Self { rpc, account, search: Search { contract, topics, next, last } })
+        Ok(Self { rpc, calls, account, search: Search { contract, topics, next, last } })
     }
 
     /// The transfers of the next range, which may have none. After the last range it gives `None`.
-    ///
-    /// One transaction can settle several payments. Each one's transfer follows its own nonce.
     pub(crate) async fn next_page(&mut self) -> Result<Option<Vec<chain::Transfer>>, EvmError> {
         let Some(logs) = self.search.next_page(&self.rpc).await? else { return Ok(None) };
-        let (mut transfers, mut used, mut block) = (Vec::new(), None, None::<Block>);
-        for log in logs {
-            let Some(Transfer { from, to, value }) = log.event(self.search.contract) else {
-                used =
-                    log.event::<AuthorizationUsed>(self.search.contract).map(|used| (log.transaction_hash, used.nonce));
-                continue;
-            };
-            let nonce = used.take().filter(|(transaction, _)| *transaction == log.transaction_hash);
-            // Anybody can make an account send nothing, and what it sends itself stays.
-            if value.is_zero() || to == from {
-                continue;
-            }
+        let (token, logged) = (self.search.contract, self.with_nonces(&logs));
+        let is_bare = |(_, transfer, nonce): &&Logged| nonce.is_none() && transfer.from == self.account;
+        let bare = logged.iter().filter(is_bare).map(|(log, ..)| log.transaction_hash).collect();
+        let (calls, mut transfers, mut block) =
+            (self.calls.of(&self.rpc, token, bare).await?, Vec::new(), None::<Block>);
+        let mut untied = BTreeMap::<B256, u64>::new();
+        for (log, Transfer { from, to, value }, nonce) in logged {
             let at = match (log.block_timestamp, block.filter(|block| block.number == log.block_number)) {
                 (Some(seconds), _) => Timestamp::from_secs(seconds.to()),
                 (None, Some(block)) => block.time(),
                 (None, None) => block.insert(self.rpc.block(log.block_number).await?).time(),
             };
-            let (id, memo) = match nonce {
-                Some((_, nonce)) => (nonce, Vec::new()),
-                None if to == self.account => (log.transaction_hash, Vec::new()),
-                None => (log.transaction_hash, self.mark(log.transaction_hash).await?),
-            };
-            let amount = Usdc::from_micro(value.saturating_to());
+            let call = calls.get(&log.transaction_hash).filter(|_| nonce.is_none());
+            let (own, others) = (call.filter(|call| call.sender == from), call.filter(|call| call.sender != from));
+            let (nonce, amount) =
+                (nonce.or(others.and_then(|call| call.nonce)), Usdc::from_micro(value.saturating_to()));
+            let place = (others.is_some() && nonce.is_none()).then(|| untied.entry(log.transaction_hash).or_default());
+            let place = place.map_or(0, |count| std::mem::replace(count, *count + 1));
             let gains =
                 [(from, -amount), (to, amount)].map(|(account, gain)| (EvmAddress(account.into_array()).into(), gain));
-            let (id, height, is_signed) = (PaymentId::Nonce(id.0), log.block_number.to(), nonce.is_some());
             transfers.push(chain::Transfer {
-                id,
+                id: PaymentId::Nonce(nonce.unwrap_or_else(|| name(log.transaction_hash, place)).0),
                 at,
-                height,
+                height: log.block_number.to(),
                 hash: Some(log.transaction_hash.0),
                 gains: gains.into(),
-                is_signed,
-                is_plain: is_signed,
-                memo,
+                is_signed: nonce.is_some(),
+                is_plain: nonce.is_some() && others.is_none(),
+                is_drawn: others.is_some(),
+                memo: own.and_then(|call| call.mark).map(Vec::from).unwrap_or_default(),
             });
         }
         Ok(Some(transfers))
     }
 
-    /// The end of a transaction's data, if the account sent it itself.
-    async fn mark(&self, transaction: B256) -> Result<Vec<u8>, EvmError> {
-        #[derive(Deserialize)]
-        struct Sent {
-            from: Address,
-            input: Bytes,
+    /// One transaction can settle several payments. Each `exact` one's transfer follows its own nonce.
+    fn with_nonces<'a>(&self, logs: &'a [Log]) -> Vec<Logged<'a>> {
+        let (token, mut logged, mut used) = (self.search.contract, Vec::new(), None);
+        for log in logs {
+            let Some(transfer) = log.event::<Transfer>(token) else {
+                used = log.event::<AuthorizationUsed>(token).map(|used| (log.transaction_hash, used.nonce));
+                continue;
+            };
+            let nonce = used.take().filter(|(transaction, _)| *transaction == log.transaction_hash);
+            // Anybody can make an account send nothing, and what it sends itself stays.
+            if !transfer.value.is_zero() && transfer.to != transfer.from {
+                logged.push((log, transfer, nonce.map(|(_, nonce)| nonce)));
+            }
         }
-
-        let sent: Sent = self.rpc.ask("eth_getTransactionByHash", json!([transaction])).await?;
-        Ok(sent
-            .input
-            .last_chunk::<MARK_BYTES>()
-            .filter(|_| sent.from == self.account)
-            .map(Vec::from)
-            .unwrap_or_default())
+        logged
     }
 }

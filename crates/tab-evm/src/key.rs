@@ -27,6 +27,12 @@ impl EvmKey {
         let (signature, recovery) = self.secret.sign_prehash_recoverable(hash.as_slice());
         (signature.to_bytes().into(), recovery.is_y_odd())
     }
+
+    /// The same as a contract takes it: `r`, `s` and `v`, in hex.
+    pub(crate) fn sign_typed(&self, hash: B256) -> String {
+        let (signature, odd) = self.sign(hash);
+        format!("0x{}{:x}", hex::encode(signature), 27 + u8::from(odd))
+    }
 }
 
 /// Takes 64 hex digits, with or without `0x`.

@@ -15,8 +15,8 @@ const BACKDATING: Duration = Duration::from_secs(600);
 /// Pays `exact` offers on one chain. Signing needs no node.
 #[derive(Clone)]
 pub struct EvmScheme {
-    chain: Deployment,
-    key: EvmKey,
+    pub(crate) chain: Deployment,
+    pub(crate) key: EvmKey,
     longest_life: Duration,
 }
 
@@ -29,6 +29,12 @@ impl EvmScheme {
     /// The same, for sealed books, whose payments may live longer.
     pub fn for_sealed_books(self) -> Self {
         Self { longest_life: LONGEST_SEALED_LIFE, ..self }
+    }
+
+    pub(crate) fn ticket(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
+        let now = Timestamp::from_secs(now.secs());
+        let (start, deadline) = (now - BACKDATING, now + offer.life_within(self.longest_life));
+        Ok(Ticket { start, deadline, ..self.chain.ticket(offer, now, seed)? })
     }
 }
 
@@ -46,18 +52,16 @@ impl Scheme for EvmScheme {
     }
 
     fn prepare(&self, offer: &Offer, now: Timestamp, seed: [u8; 32]) -> Result<Ticket, SchemeError> {
-        let now = Timestamp::from_secs(now.secs());
-        let (start, deadline) = (now - BACKDATING, now + offer.life_within(self.longest_life));
-        Ok(Ticket { start, deadline, ..self.chain.prepare(offer, now, seed)? })
+        self.check(offer)?;
+        self.ticket(offer, now, seed)
     }
 
     fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, SchemeError>> {
         Box::pin(async move {
             must_match(ticket, &offer)?;
-            self.check(&offer).map_err(|declined| SchemeError(format!("the offer cannot be paid: {declined}")))?;
+            self.check(&offer)?;
             let authorization = Authorization::of(ticket, self.key.address())?;
-            let (signature, odd) = self.key.sign(authorization.signing_hash(self.chain));
-            offer.answer(&authorization.payload(&format!("0x{}{:x}", hex::encode(signature), 27 + u8::from(odd))))
+            offer.answer(&authorization.payload(&self.key.sign_typed(authorization.signing_hash(self.chain))))
         })
     }
 }

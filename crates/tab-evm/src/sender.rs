@@ -11,6 +11,7 @@ use tab_core::chain::HOUSE_MEMO;
 use tab_core::host::Clock;
 use tab_core::{EvmAddress, Usdc};
 
+use crate::permit::PERMIT2;
 use crate::rpc::Receipt;
 use crate::{Deployment, EvmError, EvmKey, Rpc};
 
@@ -19,6 +20,7 @@ const MOST_POLLS: u32 = 480;
 
 sol! {
     function transfer(address to, uint256 value) returns (bool);
+    function approve(address spender, uint256 value) returns (bool);
 }
 
 /// An account that pays for its own gas.
@@ -52,13 +54,23 @@ impl Sender {
         if [Address::ZERO, chain.usdc].contains(&to.0.into()) {
             return Err(EvmError(format!("USDC that is sent to {to} is lost for good; give a wallet's address")));
         }
+        let call = transferCall { to: to.0.into(), value: U256::from(amount.micro().max(0)) };
+        self.call_usdc(chain, "a withdrawal", [&call.abi_encode(), HOUSE_MEMO.as_bytes()].concat()).await
+    }
+
+    /// Lets Permit2 move any of the account's USDC that the account signs for, or none. Returns the transaction's hash.
+    pub async fn approve_permit2(&self, chain: Deployment, is_approved: bool) -> Result<String, EvmError> {
+        let (what, value) = if is_approved { ("an approval", U256::MAX) } else { ("revoking", U256::ZERO) };
+        self.call_usdc(chain, what, approveCall { spender: PERMIT2, value }.abi_encode()).await
+    }
+
+    async fn call_usdc(&self, chain: Deployment, what: &str, data: Vec<u8>) -> Result<String, EvmError> {
         let (from, network) = (self.address().checksummed(), chain.network.title());
-        let no_gas = format!("a withdrawal pays its own gas: send a little ETH to {from} on {network}, such as 0.0001");
+        let no_gas = format!("{what} pays its own gas: send a little ETH to {from} on {network}, such as 0.0001");
         if self.rpc.ask::<U256>("eth_getBalance", json!([from, "latest"])).await?.is_zero() {
             return Err(EvmError(no_gas));
         }
-        let call = transferCall { to: to.0.into(), value: U256::from(amount.micro().max(0)) };
-        match self.send(chain.id, Some(chain.usdc), [&call.abi_encode(), HOUSE_MEMO.as_bytes()].concat()).await {
+        match self.send(chain.id, Some(chain.usdc), data).await {
             Err(error) if error.0.to_lowercase().contains("insufficient funds") => Err(EvmError(no_gas)),
             sent => Ok(sent?.transaction_hash.to_string()),
         }

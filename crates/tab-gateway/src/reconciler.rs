@@ -11,6 +11,7 @@ use tab_ledger::machine::{
     Deposit, FREED_AFTER, Observation, PaymentKey, PaymentRow, PaymentState, Purpose, Resolve, ResolveIn,
 };
 
+use crate::chains::untied;
 use crate::store::movements::{self, Kind, Moved};
 use crate::{Actor, Books, Chains, Code, Fault, Host, Leases, Lost};
 
@@ -42,7 +43,10 @@ impl Reconciler {
         actor: Actor,
     ) -> Result<Vec<Movement>, Fault> {
         let ours = self.books.store.payments(page.iter().map(PaymentKey::of).collect()).await?;
-        let row = |movement: &Movement| ours.get(&PaymentKey::of(movement)).filter(|_| movement.is_signed);
+        // USDC and Permit2 each keep nonces, so whoever has the key could use one again in the other.
+        let row = |movement: &Movement| {
+            ours.get(&PaymentKey::of(movement)).filter(|row| movement.is_signed && movement.is_drawn == row.ticket.upto)
+        };
         let explained = join_all(page.iter().map(|movement| self.book(movement, row(movement), is_final, actor))).await;
         let explained = explained.into_iter().collect::<Result<Vec<_>, _>>()?;
         let moved = page.iter().zip(&explained).filter_map(|(movement, is_explained)| {
@@ -76,7 +80,8 @@ impl Reconciler {
             (Some(row), ..) if row.state == PaymentState::Confirmed => true,
             (Some(row), ..) if !is_final && row.state != PaymentState::Open => true,
             (Some(row), income, _) => {
-                let paid = if is_final { Observation::Paid(-movement.net) } else { Observation::Glimpsed };
+                let paid =
+                    if is_final { Observation::Paid(-movement.net) } else { Observation::Glimpsed(-movement.net) };
                 let seen = income.map_or(paid, |(payer, amount)| Observation::Arrived(payer, amount));
                 // A payment has one repair at most, so one that was reversed in error is left to the operator.
                 self.books.run(row.tab, actor, ResolveIn(Resolve(row.key(), seen), movement.hash)).await?.state
@@ -86,7 +91,7 @@ impl Reconciler {
                 Err(fault) if fault.code == Code::TabNotFound => false,
                 credited => credited.map(|()| true)?,
             },
-            (None, ..) => movement.is_house,
+            (None, ..) => movement.is_house || untied::explain(&self.chains, movement, is_final).await?,
         })
     }
 
@@ -159,6 +164,9 @@ impl Reconciler {
             None => self.chains.observe(row, known_to).await?,
         };
         let Some(seen) = seen else { return Ok(row.clone()) };
+        if matches!(seen, Observation::Untied) {
+            untied::note_most(&self.chains, row).await?;
+        }
         self.books.run(row.tab, actor, Resolve(row.key(), seen)).await
     }
 }
@@ -177,6 +185,7 @@ fn kind(movement: &Movement, row: Option<&PaymentRow>, is_explained: bool) -> Op
         Some(Purpose::Spend { .. }) if is_explained => return None,
         Some(Purpose::Payout) if is_explained => Kind::PaidOut,
         _ if movement.is_house => Kind::Withdrawn,
+        None if is_explained => Kind::Untied,
         _ => Kind::Lost,
     })
 }

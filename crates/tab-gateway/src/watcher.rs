@@ -156,7 +156,7 @@ impl Watcher {
                 .book_page(self.network, moves(&transfers, since, all), pass == Pass::Final, actor)
                 .await?;
             // Whoever has a key that was replaced must not be able to stop the gateway.
-            self.lost.note(strays, |stray| address == current && (stray.is_signed || pass == Pass::AtStart)).await?;
+            self.lost.note(strays, |stray| address == current && (stray.is_sealed() || pass == Pass::AtStart)).await?;
         }
         Ok(())
     }

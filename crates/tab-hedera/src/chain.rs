@@ -46,6 +46,7 @@ impl Transaction {
             gains,
             is_signed,
             is_plain,
+            is_drawn: false,
             memo: self.memo,
         }
     }

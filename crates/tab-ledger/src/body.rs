@@ -127,7 +127,7 @@ pub struct Hold {
     pub hold: HoldId,
     /// The seller.
     pub cp: Address,
-    /// The price, above zero.
+    /// The price or, with `upto`, the most. It is above zero.
     pub amt: Usdc,
     /// When it lapses.
     pub exp: Timestamp,
@@ -140,6 +140,9 @@ pub struct Hold {
     /// What let it past a rule that would have refused it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vouched: Option<Vouched>,
+    /// Whether the seller chooses what it takes of `amt`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub upto: bool,
 }
 
 /// Closes a hold that has not lapsed.

@@ -57,9 +57,13 @@ impl Message {
         Self { v: message.version(), ..message }
     }
 
-    /// Version 2 stops a reader of version 1 at what it would misjudge. Every other message stays at 1.
+    /// Each version stops a reader of the one before at what it would misjudge. Every other message stays as it was.
     pub(crate) fn version(&self) -> u8 {
-        if self.body.is_new() || self.tab.is_handle() || !matches!(self.tok, Asset::Hedera(_)) { 2 } else { 1 }
+        match &self.body {
+            Body::Hold(hold) if hold.upto => 3,
+            body if body.is_new() || self.tab.is_handle() || !matches!(self.tok, Asset::Hedera(_)) => 2,
+            _ => 1,
+        }
     }
 
     /// The last place in its book that it accounts for.
@@ -84,6 +88,9 @@ impl Message {
         }
         match serde_json::from_slice::<Self>(bytes) {
             Ok(message) if message.v == message.version() => Ok(message),
+            Ok(message) if message.version() == 3 && message.v < 3 => {
+                Err(serde_json::Error::custom("a hold with upto needs version 3").into())
+            }
             Ok(Self { v: 1, .. }) => {
                 Err(serde_json::Error::custom("rules, handles, hosts, approvals, seals and months need version 2")
                     .into())

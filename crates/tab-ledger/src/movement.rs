@@ -21,6 +21,8 @@ pub struct Movement {
     pub parties: Vec<(Address, Usdc)>,
     /// Whether it can be the payment that has its id.
     pub is_signed: bool,
+    /// Whether another account drew it, as with an `upto` payment.
+    pub is_drawn: bool,
     /// Whether the operator marked it as the house's own.
     pub is_house: bool,
     /// The seal in its memo.
@@ -32,7 +34,7 @@ pub struct Movement {
 impl Movement {
     /// `None` means that the house neither gained nor lost.
     pub fn of(transfer: &Transfer, is_float: impl Fn(&Address) -> bool) -> Option<Self> {
-        let Transfer { id, at, height, hash, gains, is_signed, is_plain, memo, .. } = transfer;
+        let Transfer { id, at, height, hash, gains, is_signed, is_plain, is_drawn, memo, .. } = transfer;
         let (ours, others): (Vec<_>, Vec<_>) = gains.iter().partition(|(account, _)| is_float(account));
         let net = ours.into_iter().fold(Usdc::ZERO, |net, (_, gain)| net.saturating_add(*gain));
         let facing = others.into_iter().map(|(party, gain)| (*party, if net.is_positive() { -*gain } else { *gain }));
@@ -44,6 +46,7 @@ impl Movement {
             net,
             parties: facing.filter(|(_, amount)| amount.is_positive()).collect(),
             is_signed: *is_signed,
+            is_drawn: *is_drawn,
             is_house: std::str::from_utf8(memo).is_ok_and(|memo| memo.trim() == HOUSE_MEMO),
             seal: Seal::in_memo(memo),
             depositor: tab_in_memo(memo).filter(|_| *is_plain && net.is_positive()),
@@ -52,7 +55,12 @@ impl Movement {
 
     /// Whether it has the form of a payment from sealed books.
     pub fn is_sealed(&self) -> bool {
-        self.is_signed && (self.id.hedera().is_none() || self.seal.is_some())
+        self.is_drawn || (self.is_signed && (self.id.hedera().is_none() || self.seal.is_some()))
+    }
+
+    /// Its payee and amount, if it has the form of an `upto` payment and the chain does not show which.
+    pub fn untied(&self) -> Option<(Address, Usdc)> {
+        self.main_party().filter(|_| self.is_drawn && !self.is_signed)
     }
 
     /// Who paid or received the most, and how much.

@@ -51,13 +51,13 @@ impl Seal {
     pub fn then_own(self, message: &Message) -> Result<Self, MessageError> {
         let &Message { tab, w, tok, ts, i, .. } = message;
         let sorted = |t, cp, amt, req| {
-            let (exp, hold, net, pay, tx, vouched) = Default::default();
-            Sorted { amt, cp, exp, hold, i, net, pay, req, t, tab, tok, ts, tx, v: message.version(), vouched, w }
+            let (exp, hold, net, pay, tx, upto, vouched) = Default::default();
+            Sorted { amt, cp, exp, hold, i, net, pay, req, t, tab, tok, ts, tx, upto, v: message.version(), vouched, w }
         };
         let sorted = match message.body {
             _ if i.max(w) >= EXACT => None,
-            Body::Hold(Hold { hold: _, cp, amt, exp, req, pay, net, vouched }) => {
-                Some(Sorted { exp: Some(exp), net, pay: pay.hedera(), vouched, ..sorted("hold", cp, amt, req) })
+            Body::Hold(Hold { hold: _, cp, amt, exp, req, pay, net, vouched, upto }) => {
+                Some(Sorted { exp: Some(exp), net, pay: pay.hedera(), upto, vouched, ..sorted("hold", cp, amt, req) })
             }
             Body::Debit(Debit { cp, amt, hold, req, tx }) => {
                 Some(Sorted { hold: Some(hold), tx: Some(tx), ..sorted("debit", cp, amt, req) })
@@ -113,6 +113,8 @@ struct Sorted {
     ts: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     tx: Option<PaymentId>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    upto: bool,
     v: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
     vouched: Option<Vouched>,

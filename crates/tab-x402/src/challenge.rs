@@ -9,7 +9,8 @@ use tab_core::text::excerpt;
 use tab_core::{Address, Network};
 
 use crate::extensions::{SIGN_IN, has_sign_in};
-use crate::offer::{Context, Version};
+use crate::offer::{Context, UPTO, Version};
+use crate::scheme::meant_for;
 use crate::{Declined, Offer, Response, Scheme, scheme_for, wire};
 
 /// How much of a challenge is read.
@@ -110,7 +111,18 @@ impl Challenge {
         self.offers.iter().flatten().map(|offer| (offer.network(), offer.payee()))
     }
 
-    /// Takes the cheapest offer that one of `schemes` can pay, with that scheme. Of equal prices the first wins.
+    /// Brings those of `schemes` that its offers are for up to date, ahead of a choice.
+    pub async fn refresh(&self, schemes: &[Arc<dyn Scheme>]) {
+        for offer in self.offers.iter().flatten() {
+            if let Ok(scheme) = meant_for(schemes, offer) {
+                scheme.refresh().await;
+            }
+        }
+    }
+
+    /// Takes the cheapest offer that one of `schemes` can pay, with that scheme.
+    ///
+    /// An `upto` offer counts at its most. Of equal prices it wins, since it can only cost less, and then the first does.
     pub fn choose(self, schemes: &[Arc<dyn Scheme>]) -> Result<(Offer, Arc<dyn Scheme>), Unevaluable> {
         self.choose_avoiding(schemes, &[])
     }
@@ -124,9 +136,9 @@ impl Challenge {
         self.best(avoided, |offer| scheme_for(schemes, offer).cloned())
     }
 
-    /// Takes the cheapest offer that `payable` accepts, with what it returned.
+    /// Takes the cheapest `exact` offer that `payable` accepts, with what it returned.
     pub fn choose_by<T>(self, payable: impl Fn(&Offer) -> Result<T, Declined>) -> Result<(Offer, T), Unevaluable> {
-        self.best(&[], payable)
+        self.best(&[], |offer| if offer.is_upto() { Err(Declined::Scheme(UPTO.to_owned())) } else { payable(offer) })
     }
 
     fn best<T>(
@@ -142,7 +154,9 @@ impl Challenge {
             }
         }
         let avoids = |offer: &Offer| avoided.contains(&offer.payee());
-        let best = accepted.into_iter().min_by(|(a, _), (b, _)| (avoids(a), a.price()).cmp(&(avoids(b), b.price())));
+        let best = accepted
+            .into_iter()
+            .min_by(|(a, _), (b, _)| (avoids(a), a.price(), !a.is_upto()).cmp(&(avoids(b), b.price(), !b.is_upto())));
         best.ok_or(Unevaluable::Offers(declined))
     }
 }

@@ -16,6 +16,7 @@ use crate::wire;
 /// A Hedera node refuses a payment in its last 10 s, and the seller needs time before that.
 const SHORTEST_LIFE: Duration = Duration::from_secs(20);
 const DEFAULT_LIFE: u64 = 60;
+pub(crate) const UPTO: &str = "upto";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Version {
@@ -46,8 +47,8 @@ pub enum Declined {
     /// A field is missing or malformed.
     #[error("it is unreadable: {0}")]
     Unreadable(String),
-    /// Its scheme is not `exact`.
-    #[error("its scheme is {0:?}, and only \"exact\" is paid")]
+    /// Its scheme is not one that is paid.
+    #[error("its scheme is {0:?}, which is not paid here")]
     Scheme(String),
     /// There is no scheme for its network.
     #[error("there is no way to pay on {0:?}")]
@@ -65,7 +66,13 @@ pub enum Declined {
 #[error("{0}")]
 pub struct SchemeError(pub String);
 
-/// An `exact` offer in USDC on a known network.
+impl From<Declined> for SchemeError {
+    fn from(declined: Declined) -> Self {
+        Self(format!("the offer cannot be paid: {declined}"))
+    }
+}
+
+/// An offer in USDC on a known network. The guard hands out only `exact` ones.
 ///
 /// Only the parser builds one. It cannot be changed or copied, so what was checked is what is signed.
 #[derive(Debug)]
@@ -76,6 +83,7 @@ pub struct Offer {
     network: Network,
     payee: Address,
     price: Units,
+    is_upto: bool,
     patience: Duration,
     extra: Value,
 }
@@ -115,9 +123,11 @@ impl Offer {
             return Err(unreadable(&"it is not an object"));
         }
         let fields: Fields = serde_json::from_str(raw.get()).map_err(|e| unreadable(&excerpt(&e.to_string())))?;
-        if fields.scheme != "exact" {
-            return Err(Declined::Scheme(excerpt(&fields.scheme)));
-        }
+        let is_upto = match (fields.scheme.as_str(), context.version) {
+            ("exact", _) => false,
+            (UPTO, Version::V2) => true,
+            (other, _) => return Err(Declined::Scheme(excerpt(other))),
+        };
         let network = Network::ALL.iter().copied().find(|known| context.version.name_of(*known) == fields.network);
         let network = network.ok_or_else(|| Declined::Network(excerpt(&fields.network)))?;
         if !fields.asset.eq_ignore_ascii_case(network.usdc()) {
@@ -148,6 +158,7 @@ impl Offer {
             network,
             payee: payee.map_err(|error| unreadable(&format_args!("payTo {error}")))?,
             price,
+            is_upto,
             patience: Duration::from_secs(seconds),
             extra: fields.extra,
         })
@@ -176,6 +187,12 @@ impl Offer {
     /// The price, which is above zero.
     pub fn price(&self) -> &Units {
         &self.price
+    }
+
+    /// Whether its scheme is `upto`, so that its price is only the most that the seller may take.
+    #[doc(hidden)]
+    pub fn is_upto(&self) -> bool {
+        self.is_upto
     }
 
     /// How long a payment stays valid: the seller's `maxTimeoutSeconds`, clamped to 20–120 s.

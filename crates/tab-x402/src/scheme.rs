@@ -6,15 +6,26 @@ use tab_core::chain::Ticket;
 use tab_core::host::BoxFuture;
 use tab_core::{Address, Network, Timestamp};
 
+use crate::offer::UPTO;
 use crate::{Declined, Offer, Payment, SchemeError};
 
-/// Pays `exact` offers on one network, from one account.
+/// Pays the offers of one scheme on one network, from one account.
 pub trait Scheme: Send + Sync {
     /// The network that it pays on.
     fn network(&self) -> Network;
 
     /// The account that it pays from.
     fn payer(&self) -> Address;
+
+    /// Whether the offers that it pays are `upto`, and not `exact`.
+    fn is_upto(&self) -> bool {
+        false
+    }
+
+    /// Brings what [`check`](Self::check) rests on up to date, if that is a ledger's to say.
+    fn refresh(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::ready(()))
+    }
 
     /// Applies the network's own conditions to an offer. Scheme, network, asset and price are already checked.
     fn check(&self, offer: &Offer) -> Result<(), Declined>;
@@ -36,19 +47,25 @@ pub trait Scheme: Send + Sync {
     }
 }
 
-/// Fails unless a ticket was prepared for an offer with the same network, payee and price.
+/// Fails unless a ticket was prepared for an offer with the same scheme, network, payee and price.
 pub fn must_match(ticket: &Ticket, offer: &Offer) -> Result<(), SchemeError> {
-    if (offer.network(), offer.payee(), offer.price().to_usdc()) == (ticket.network, ticket.payee, Some(ticket.amount))
-    {
+    let offered = (offer.is_upto(), offer.network(), offer.payee(), offer.price().to_usdc());
+    if offered == (ticket.upto, ticket.network, ticket.payee, Some(ticket.amount)) {
         return Ok(());
     }
     Err(SchemeError(format!("payment {} was prepared for another offer", ticket.id)))
 }
 
+/// The one of `schemes` that is for an offer's scheme and network.
+pub(crate) fn meant_for<'a>(schemes: &'a [Arc<dyn Scheme>], offer: &Offer) -> Result<&'a Arc<dyn Scheme>, Declined> {
+    let mut there = schemes.iter().filter(|scheme| scheme.network() == offer.network()).peekable();
+    there.peek().ok_or_else(|| Declined::Network(offer.network().to_string()))?;
+    there.find(|scheme| scheme.is_upto() == offer.is_upto()).ok_or_else(|| Declined::Scheme(UPTO.to_owned()))
+}
+
 /// The one of `schemes` that can pay an offer.
 pub fn scheme_for<'a>(schemes: &'a [Arc<dyn Scheme>], offer: &Offer) -> Result<&'a Arc<dyn Scheme>, Declined> {
-    let scheme = schemes.iter().find(|scheme| scheme.network() == offer.network());
-    let scheme = scheme.ok_or_else(|| Declined::Network(offer.network().to_string()))?;
+    let scheme = meant_for(schemes, offer)?;
     if offer.payee() == scheme.payer() {
         return Err(Declined::Terms(format!("its payee {} is the payer", offer.payee())));
     }

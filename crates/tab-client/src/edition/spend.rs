@@ -71,6 +71,9 @@ api_types! {
         /// too much to state.
         #[cfg_attr(feature = "internal", schema(required))]
         pub price: Option<Usdc>,
+        /// Set if the seller charges by use, so that `price` is only the most that it can take.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub upto: bool,
         /// Who would be paid.
         #[cfg_attr(feature = "internal", schema(required))]
         pub seller: Option<Address>,

@@ -4,3 +4,4 @@
 mod failover;
 mod limits;
 mod offers;
+mod upto;

@@ -3,6 +3,7 @@
 mod home;
 mod purse;
 mod tracer;
+pub(crate) mod untied;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -115,8 +116,9 @@ impl Chains {
                 Some(movement) if is_sale => {
                     return Ok(movement.income().map(|(payer, amount)| Observation::Received(payer, amount)));
                 }
-                Some(movement) if is_final => return Ok(Some(Observation::Paid(-movement.net))),
-                Some(_) => return Ok(Some(Observation::Glimpsed)),
+                Some(movement) if !is_final => return Ok(Some(Observation::Glimpsed(-movement.net))),
+                Some(movement) if movement.untied().is_some() => return Ok(Some(Observation::Untied)),
+                Some(movement) => return Ok(Some(Observation::Paid(-movement.net))),
                 None if !is_final || as_of <= ticket.expiry() => return Ok(None),
                 None => is_usurped |= transfer.is_some(),
             }

@@ -45,14 +45,16 @@ impl Statements {
             true => (before, if is_current { gap } else { Usdc::ZERO }),
             false => (before.saturating_sub(gap), Usdc::ZERO),
         };
+        // The house keeps what an untied payment left of its most. Until that is booked, its transfer is unresolved.
+        let untied = moved.within(Kind::Untied);
         Ok(Statement {
             network,
             float: self.chains.on(network)?.1,
             opening,
-            top_ups: moved.within(Kind::TopUp),
+            top_ups: moved.within(Kind::TopUp).saturating_add(untied.max(Usdc::ZERO)),
             earned: moved.within(Kind::Earned),
             spent: spent_within,
-            unresolved,
+            unresolved: unresolved.saturating_sub(untied.min(Usdc::ZERO)),
             paid_out: -moved.within(Kind::PaidOut),
             lost: -moved.within(Kind::Lost),
             withdrawn: -moved.within(Kind::Withdrawn),

@@ -77,6 +77,7 @@ impl Till {
             amount,
             start: payment.id.valid_start,
             deadline: payment.deadline,
+            upto: false,
         };
         let claim =
             Claim { ticket, request, last_owner, lasts: self.limits.seller_timeout * 3 + self.limits.outcome_wait };

@@ -9,6 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tab_core::chain::Chain;
 use tab_core::host::BoxFuture;
 use tab_core::{AccountId, Asset, Network, TokenId, TopicId};
+use tab_evm::UptoScheme;
 use tab_hedera::{Client, Facilitator, GrpcNodes, HederaScheme, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
 use tab_ledger::{Topic, Topics};
 use tab_x402::system::{HttpOptions, HttpTransport, Proxy, Reach, System};
@@ -224,7 +225,9 @@ impl Config {
                 Some(_) => evm.patient(self.network, proxy).await?,
                 None => evm.checked_by(web, self.network).await?,
             };
-            schemes.push(Arc::new(if self.publish.is_sealed() { scheme.for_sealed_books() } else { scheme }));
+            let scheme = if self.publish.is_sealed() { scheme.for_sealed_books() } else { scheme };
+            schemes.push(Arc::new(scheme.clone()));
+            schemes.push(Arc::new(UptoScheme::new(scheme, chain.clone())));
             chains.push(Arc::new(chain));
         }
         let webhook = self.alerts.webhook(self.outbound_proxy()?)?;

@@ -1,14 +1,9 @@
 //! Taking the house's own money out of a float, marked so that no verifier asks for its receipt.
 
-use std::sync::Arc;
-
 use tab_core::chain::{Chain, HOUSE_MEMO};
 use tab_core::{AccountId, Address, EvmAddress, Network, Usdc};
-use tab_evm::{EvmChain, Sender};
-use tab_x402::system::System;
 
-use super::evm::deployment;
-use super::outage::Watched;
+use super::evm::OnBase;
 use super::{Config, Doing, Ledger, SetupError};
 
 impl Config {
@@ -23,13 +18,10 @@ impl Config {
     }
 
     async fn withdraw_on_base(&self, amount: Usdc, to: EvmAddress) -> Result<(Network, String), SetupError> {
-        let evm =
-            self.evm.as_ref().ok_or_else(|| SetupError("the config has no [evm], so no float on Base".to_owned()))?;
-        let (key, usdc) = (evm.key()?, deployment(self.network)?);
-        let nodes = evm.nodes(Watched::new(self.outbound_proxy()?)?)?.only_on(usdc.id);
-        let balance = EvmChain::on(usdc, nodes.clone()).balance(key.address().into()).await.doing("evm.rpc_url")?;
-        check(amount, balance, to == key.address())?;
-        let sent = Sender::new(nodes, key, Arc::new(System)).withdraw(usdc, to, amount).await;
+        let OnBase { usdc, chain, sender } = self.on_base()?;
+        let balance = chain.balance(sender.address().into()).await.doing("evm.rpc_url")?;
+        check(amount, balance, to == sender.address())?;
+        let sent = sender.withdraw(usdc, to, amount).await;
         Ok((usdc.network, sent.map_err(|error| SetupError(error.0))?))
     }
 

@@ -60,8 +60,8 @@ impl Spender {
         let mut url = self.discovery.clone().ok_or_else(off)?;
         url.set_path(&format!("{}/discovery/search", url.path().trim_end_matches('/')));
         url.query_pairs_mut().append_pair("query", words).append_pair("limit", &MOST_RESULTS.to_string());
-        if let [only] = self.sellers.schemes.as_slice() {
-            url.query_pairs_mut().append_pair("network", only.network().id());
+        if let [only] = self.books.house.floats.keys().collect::<Vec<_>>().as_slice() {
+            url.query_pairs_mut().append_pair("network", only.id());
         }
         let failed =
             |why: String| Code::DiscoveryUnavailable.because(format!("the discovery service (discovery_url) {why}"));

@@ -46,8 +46,9 @@ impl Outcomes {
             (None, _) => return Err(failure(Code::NotPaid, NOT_PAID)),
         };
         let elapsed_ms = u64::try_from(answered.since(attempt.started).as_millis()).unwrap_or(u64::MAX);
-        let (amount, seller, transaction_id) = (row.ticket.amount, row.ticket.payee, row.ticket.id);
-        Ok(Some(Paid { amount, seller, hold_id: hold.to_string(), receipt_seq, transaction_id, elapsed_ms }))
+        let (amount, seller, transaction_id) = (row.amount(), row.ticket.payee, row.ticket.id);
+        let held = row.ticket.upto && row.state.is_unknown();
+        Ok(Some(Paid { amount, held, seller, hold_id: hold.to_string(), receipt_seq, transaction_id, elapsed_ms }))
     }
 
     /// Asks the ledger once, and then waits for the jobs, which find any number of payments in one request.

@@ -136,8 +136,11 @@ fn ended(passed: &Passed) -> Ended {
     match passed {
         Passed::Refused(refused, _) => Ended::Refused(refused.rule),
         Passed::Reply(reply) => match &reply.payment {
-            Some(PaymentRow { ticket, purpose: Purpose::Spend { hold, .. }, receipt: Some(_), .. }) => {
-                Ended::Paid(ticket.amount, ticket.payee, hold.to_string())
+            // An `upto` payment has no debit until a block shows it, even when all has gone well.
+            Some(row @ PaymentRow { ticket, purpose: Purpose::Spend { hold, .. }, receipt, .. })
+                if receipt.is_some() || (ticket.upto && reply.status.is_success()) =>
+            {
+                Ended::Paid(row.amount(), ticket.payee, hold.to_string())
             }
             Some(_) => Ended::Held,
             None => Ended::Free,

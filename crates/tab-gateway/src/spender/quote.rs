@@ -17,20 +17,21 @@ impl Spender {
         let Standing { unasked, available } = self.authorize(&mut order).await?;
         let _admitted = self.throttle.admit(order.tab, &self.limits, self.host.now())?;
         let would_refuse = unasked.map(explained);
-        let none = Quote { affordable: false, price: None, seller: None, available, status: None, would_refuse };
+        let none =
+            Quote { affordable: false, price: None, upto: false, seller: None, available, status: None, would_refuse };
         if none.would_refuse.is_some() {
             return Ok(none);
         }
         self.pause.check().await?;
-        let judge = match self.sellers.ask(&order).await? {
-            Asked::Priced(priced) => priced.judge(&order, self.host.now()),
+        let (judge, upto) = match self.sellers.ask(&order).await? {
+            Asked::Priced(priced) => (priced.judge(&order, self.host.now()), priced.is_upto()),
             Asked::Barred(_, refusal) => return Ok(Quote { would_refuse: Some(explained(refusal)), ..none }),
             Asked::Free(opened) => {
                 let (affordable, status) = (opened.status.is_success(), Some(opened.status.as_u16()));
                 return Ok(Quote { affordable, status, price: affordable.then_some(Usdc::ZERO), ..none });
             }
         };
-        let quote = Quote { price: judge.purchase.price, seller: Some(judge.purchase.seller), ..none };
+        let quote = Quote { price: judge.purchase.price, upto, seller: Some(judge.purchase.seller), ..none };
         Ok(match self.assess(order.tab, judge).await? {
             Some((refused, available)) => Quote { available, would_refuse: Some(refused), ..quote },
             None => Quote { affordable: true, ..quote },

@@ -66,6 +66,10 @@ impl Priced {
         }
     }
 
+    pub(super) fn is_upto(&self) -> bool {
+        self.offer.is_upto()
+    }
+
     pub(super) fn prepare(&self) -> Prepare {
         let (offer, scheme) = (Arc::clone(&self.offer), Arc::clone(&self.scheme));
         Arc::new(move |now, seed| scheme.prepare(&offer, now, seed).map_err(|error| error.0))
@@ -172,6 +176,7 @@ impl Sellers {
             });
             unlisted = look.await?;
         }
+        challenge.refresh(&self.schemes).await;
         Ok(challenge.choose_avoiding(&self.schemes, &unlisted)?)
     }
 

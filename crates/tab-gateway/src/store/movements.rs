@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tab_core::{Network, Timestamp, Usdc};
+use tab_core::chain::LONGEST_SEALED_LIFE;
+use tab_core::{Address, Network, Timestamp, Usdc};
 use tab_ledger::Movement;
+use tab_ledger::machine::PaymentRow;
 
 use super::sql::{all, values};
-use super::{Lane, Store, StoreResult};
+use super::{Lane, Row, Store, StoreResult};
+
+/// No payment that is live at some time expires later than this after it.
+const REACH: Duration = LONGEST_SEALED_LIFE.saturating_add(Duration::from_secs(90));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
@@ -17,6 +23,8 @@ pub(crate) enum Kind {
     PaidOut,
     Withdrawn,
     Lost,
+    /// A transfer that no nonce is tied to, or the most that its `upto` payment is booked at.
+    Untied,
 }
 
 impl Kind {
@@ -28,6 +36,7 @@ impl Kind {
             Self::PaidOut => "paid out",
             Self::Withdrawn => "withdrawn",
             Self::Lost => "lost",
+            Self::Untied => "untied",
         }
     }
 }
@@ -95,4 +104,16 @@ impl Sums {
         };
         self.0.values().fold([Usdc::ZERO; 3], add)
     }
+}
+
+/// The `upto` payments to a payee that an untied transfer at this time could be. None is known to have lapsed unused.
+pub(crate) async fn upto_live_at(store: &dyn Store, payee: Address, at: Timestamp) -> StoreResult<Vec<PaymentRow>> {
+    // A row has `check_at` while it is in doubt, and `expires` once it is over. Both follow from its expiry.
+    let sql = "SELECT json FROM payments WHERE (check_at BETWEEN $1 AND $2 OR expires BETWEEN $3 AND $4)
+               AND json LIKE '%\"upto\":true%' ORDER BY key";
+    let (last, kept) = (at + REACH, PaymentRow::KEPT);
+    let mut rows: Vec<PaymentRow> =
+        all(store.query(Lane::Scan, sql, values![at, last, at + kept, last + kept]).await?, Row::json)?;
+    rows.retain(|row| row.ticket.payee == payee && (row.ticket.start..=row.ticket.deadline).contains(&at));
+    Ok(rows)
 }

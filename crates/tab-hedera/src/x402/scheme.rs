@@ -106,7 +106,7 @@ impl Scheme for HederaScheme {
         let start = now - BACKDATE - Duration::from_nanos(drawn % 1_000_000_000);
         let id = TransactionId { payer: fee_payer, valid_start: start }.into();
         let deadline = start + offer.life() + BACKDATE;
-        Ok(Ticket { network: self.network, id, payee: payee.into(), amount, start, deadline })
+        Ok(Ticket { network: self.network, id, payee: payee.into(), amount, start, deadline, upto: false })
     }
 
     fn sign<'a>(&'a self, offer: Offer, ticket: &'a Ticket) -> BoxFuture<'a, Result<Payment, SchemeError>> {

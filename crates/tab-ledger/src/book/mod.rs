@@ -59,6 +59,9 @@ pub struct OpenHold {
     pub cp: Address,
     pub amt: Usdc,
     pub exp: Timestamp,
+    /// With `upto`, the window that it counts in. What its debit leaves of it comes back there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    upto_in: Option<u64>,
 }
 
 /// Where a tab stands. Its size does not grow with its history.
@@ -126,7 +129,8 @@ impl Book {
                 require(hold.amt.is_positive(), Invalid("a hold is above zero"))?;
                 require(self.open_hold(hold.hold, self.last_ts).is_none(), BookError::HoldExists(hold.hold))?;
                 self.taken = (w, add(self.taken_in(w), hold.amt)?);
-                self.holds.insert(hold.hold, OpenHold { cp: hold.cp, amt: hold.amt, exp: hold.exp });
+                let upto_in = hold.upto.then_some(w);
+                self.holds.insert(hold.hold, OpenHold { cp: hold.cp, amt: hold.amt, exp: hold.exp, upto_in });
             }
             Body::Debit(debit) => {
                 require(debit.amt.is_negative(), Invalid("a debit is below zero"))?;
@@ -134,6 +138,9 @@ impl Book {
                 require(hold.cp == debit.cp && -debit.amt <= hold.amt, BookError::OutsideHold(debit.hold))?;
                 self.post(w, debit.amt, -debit.amt)?;
                 self.holds.remove(&debit.hold);
+                if hold.upto_in == Some(self.taken.0) {
+                    self.taken.1 = self.taken.1.saturating_sub(hold.amt.saturating_add(debit.amt));
+                }
             }
             Body::Credit(credit) => {
                 require(credit.amt.is_positive(), Invalid("a credit is above zero"))?;
@@ -270,7 +277,7 @@ impl Book {
         self.terms.allowance.map_or(cap, |allowance| cap.min(allowance.amount.saturating_add(self.terms.keep)))
     }
 
-    /// The sum of the holds taken in a window, if no later one has any.
+    /// The sum of the holds taken in a window, less what sellers left of `upto` ones, if no later one has any.
     pub fn taken_in(&self, window: u64) -> Usdc {
         if self.taken.0 == window { self.taken.1 } else { Usdc::ZERO }
     }

@@ -93,7 +93,7 @@ impl Book {
         let longest = if publish.is_sealed() { LONGEST_SEALED_LIFE } else { LONGEST_LIFE } + Ticket::HOLD_MARGIN;
         match (hold.pay, hold.net) {
             _ if !(now..=now + longest).contains(&hold.exp) => Err(Obstacle::Life(hold.exp, now, longest)),
-            (PaymentId::Hedera(_), None) if publish.is_public() => Ok(()),
+            (PaymentId::Hedera(_), None) if publish.is_public() && !hold.upto => Ok(()),
             (PaymentId::Nonce(_), Some(net)) if !net.is_hedera() && self.terms().floats.contains_key(&net) => Ok(()),
             _ => Err(Obstacle::Network(hold.pay)),
         }

@@ -6,13 +6,14 @@ mod wire;
 
 pub use pack::{Frame, pack};
 pub use read::read;
-use serde::{Deserialize, Serialize};
-use tab_core::{Asset, TabId, Timestamp};
+use tab_core::{Asset, TabId, Timestamp, Usdc};
 
 use crate::{Body, Credit, Debit, Hold, Message, MessageError, Seal, Topic};
 
 /// A frame's first byte. No JSON starts with it, or with any of the seven after it.
 const VERSION: u8 = 1;
+/// That of a frame with an `upto` hold, or a debit of part of one.
+const UPTO_VERSION: u8 = 2;
 const LAST_VERSION: u8 = 8;
 
 /// Whether bytes from a topic are a frame, of whichever version.
@@ -21,20 +22,24 @@ pub fn is_frame(bytes: &[u8]) -> bool {
 }
 
 /// What packing a receipt takes from the book before it. It is part of the database's format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Link {
     pub before: [u8; 32],
     /// The `i` of the hold that a debit closes, if it is for all of that.
     pub hold: Option<u64>,
+    /// The same, if it is for less. It is stored last and only if it is there, so an earlier release packs that as JSON.
+    pub part_of: Option<u64>,
 }
 
 impl Link {
     pub fn to_bytes(self) -> Result<Vec<u8>, MessageError> {
-        Ok(postcard::to_allocvec(&self)?)
+        let bytes = postcard::to_allocvec(&(self.before, self.hold))?;
+        Ok(self.part_of.iter().try_fold(bytes, |bytes, hold| postcard::to_extend(hold, bytes))?)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, MessageError> {
-        Ok(postcard::from_bytes(bytes)?)
+        let ((before, hold), rest) = postcard::take_from_bytes(bytes)?;
+        Ok(Self { before, hold, part_of: (!rest.is_empty()).then(|| postcard::from_bytes(rest)).transpose()? })
     }
 }
 
@@ -55,8 +60,8 @@ pub struct Packed {
 pub(crate) enum Gist {
     /// Its id, and its nonce if it has one, are zeros.
     Hold(Hold),
-    /// The `i` of its hold.
-    Debit(u64),
+    /// The `i` of its hold, and how much of that it takes unless that is all.
+    Debit(u64, Option<Usdc>),
     Credit(Credit),
     Json(String),
 }
@@ -64,17 +69,19 @@ pub(crate) enum Gist {
 impl Packed {
     /// The `i` of the hold that it cannot be read without.
     pub fn needs(&self) -> Option<u64> {
-        if let Gist::Debit(hold) = self.gist { Some(hold) } else { None }
+        if let Gist::Debit(hold, _) = self.gist { Some(hold) } else { None }
     }
 
     /// Its message and the seal after that, given the seal before it and the hold that it needs.
     pub fn unpack(&self, before: Seal, hold: Option<Hold>) -> Result<(Message, Seal), MessageError> {
         let body = match (&self.gist, hold) {
             (Gist::Hold(hold), _) => Body::Hold(*hold),
-            (Gist::Debit(_), Some(Hold { hold, cp, amt, req, pay, .. })) => {
-                Body::Debit(Debit { cp, amt: -amt, hold, req, tx: pay })
+            (Gist::Debit(_, part), Some(Hold { hold, cp, amt, req, pay, .. })) => {
+                Body::Debit(Debit { cp, amt: -part.unwrap_or(amt), hold, req, tx: pay })
             }
-            (Gist::Debit(i), None) => return Err(MessageError::Frame(format!("it debits {i}, which is no open hold"))),
+            (Gist::Debit(i, _), None) => {
+                return Err(MessageError::Frame(format!("it debits {i}, which is no open hold")));
+            }
             (Gist::Credit(credit), _) => Body::Credit(*credit),
             (Gist::Json(json), _) => serde_json::from_str(json)?,
         };

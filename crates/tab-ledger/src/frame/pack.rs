@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use tab_core::{Address, Network, TabId, Timestamp, TransactionId, Usdc};
 
 use super::wire::{Account, Head, Item, Transaction, VOUCHED};
-use super::{Link, VERSION};
+use super::{Link, UPTO_VERSION, VERSION};
 use crate::{Body, Credit, Hold, MAX_MESSAGE_BYTES, Message, MessageError};
 
 /// A frame, with what it holds.
@@ -67,13 +67,20 @@ impl Frame {
                 Account::of(address).ok_or_else(|| MessageError::Frame(format!("none can name {address}")))?;
             bytes = postcard::to_extend(&Item::Party { account, net: net.map_or("", Network::id) }, bytes)?;
         }
-        bytes = match compact(message, link, dt, cp.unwrap_or(self.parties.len())) {
+        let item = compact(message, link, dt, cp.unwrap_or(self.parties.len()));
+        let is_upto = matches!(message.body, Body::Hold(Hold { upto: true, .. }));
+        let version = if is_upto || matches!(item, Some(Item::Part { .. })) { UPTO_VERSION } else { VERSION };
+        if is_upto && item.is_some() {
+            bytes = postcard::to_extend(&Item::Upto, bytes)?;
+        }
+        bytes = match item {
             Some(item) => postcard::to_extend(&item, bytes)?,
             None => postcard::to_extend(&Item::Json { dt, json: &serde_json::to_string(&message.body)? }, bytes)?,
         };
 
         let fits = self.bytes.len() + bytes.len() <= MAX_MESSAGE_BYTES;
         if fits {
+            self.bytes.first_mut().into_iter().for_each(|first| *first = version.max(*first));
             self.bytes.extend(bytes);
             self.parties.extend(new_party);
             self.runs.pop_if(|_| first.is_some());
@@ -97,7 +104,10 @@ fn compact(&Message { ref body, i, ts, .. }: &Message, link: Link, dt: i64, cp: 
             vouched: VOUCHED.iter().position(|kind| *kind == vouched)?.try_into().ok()?,
             pay: pay.hedera().map(transaction),
         },
-        Body::Debit(_) => Item::Debit { dt, back: i.checked_sub(link.hold?)? },
+        Body::Debit(debit) => match link.part_of {
+            Some(hold) => Item::Part { dt, back: i.checked_sub(hold)?, amt: (-debit.amt).micro() },
+            None => Item::Debit { dt, back: i.checked_sub(link.hold?)? },
+        },
         Body::Credit(Credit { amt, short, att, req, tx, .. }) => {
             let (amt, short, tx) = (amt.micro(), short.map(Usdc::micro), transaction(tx.hedera()?));
             Item::Credit { dt, cp, amt, short, att, req: req.0, tx }

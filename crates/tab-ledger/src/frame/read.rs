@@ -5,8 +5,10 @@ use std::fmt::Display;
 use tab_core::{Address, Network, PaymentId, TabId, Timestamp, TransactionId, Usdc};
 
 use super::wire::{Head, Item, Transaction, VOUCHED};
-use super::{Gist, Packed, VERSION};
+use super::{Gist, Packed, UPTO_VERSION, VERSION};
 use crate::{Credit, Hold, HoldId, MAX_MESSAGE_BYTES, MessageError, RequestHash, Seal};
+
+const NO_HOLD: &str = "no hold follows its mark for upto";
 
 fn flaw(what: impl Display) -> MessageError {
     MessageError::Frame(what.to_string())
@@ -22,7 +24,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Packed>, MessageError> {
         return Err(MessageError::TooLarge(bytes.len()));
     }
     let (version, bytes) = postcard::take_from_bytes::<u8>(bytes)?;
-    if version != VERSION {
+    if !(VERSION..=UPTO_VERSION).contains(&version) {
         return Err(MessageError::Version(version.into()));
     }
     let (Head { tok, win }, mut rest) = postcard::take_from_bytes(bytes)?;
@@ -30,12 +32,18 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Packed>, MessageError> {
     while !rest.is_empty() {
         let item;
         (item, rest) = postcard::take_from_bytes(rest)?;
+        if version < UPTO_VERSION && matches!(item, Item::Upto | Item::Part { .. }) {
+            return Err(flaw("upto needs version 2"));
+        }
         if let Some(gist) = reader.take(item)? {
             let ((tab, i), ts) = (reader.next.ok_or_else(|| flaw("a receipt comes before any run"))?, reader.ts);
             let w = ts.secs().checked_div(win).ok_or_else(|| flaw("its windows have no length"))?;
             receipts.push(Packed { tab, i, ts, w, tok, before: reader.before.take(), gist });
             reader.next = Some((tab, i.checked_add(1).ok_or_else(|| flaw("a run has no next place"))?));
         }
+    }
+    if reader.upto {
+        return Err(flaw(NO_HOLD));
     }
     if receipts.is_empty() { Err(flaw("it has no receipt")) } else { Ok(receipts) }
 }
@@ -46,6 +54,7 @@ struct Reader {
     next: Option<(TabId, u64)>,
     before: Option<Seal>,
     ts: Timestamp,
+    upto: bool,
     parties: Vec<(Address, Option<Network>)>,
 }
 
@@ -60,10 +69,21 @@ impl Reader {
 
     /// Gives what an item says of a receipt, if it is one.
     fn take(&mut self, item: Item) -> Result<Option<Gist>, MessageError> {
-        if let Item::Hold { dt, .. } | Item::Debit { dt, .. } | Item::Credit { dt, .. } | Item::Json { dt, .. } = item {
+        if let Item::Hold { dt, .. }
+        | Item::Debit { dt, .. }
+        | Item::Part { dt, .. }
+        | Item::Credit { dt, .. }
+        | Item::Json { dt, .. } = item
+        {
             self.ts = later(self.ts, dt);
         }
+        let upto = std::mem::replace(&mut self.upto, matches!(item, Item::Upto));
+        if upto && !matches!(item, Item::Hold { .. }) {
+            return Err(flaw(NO_HOLD));
+        }
+        let place = |back| self.next.map_or(0, |(_, i)| i.saturating_sub(back));
         Ok(match item {
+            Item::Upto => None,
             Item::Run { tab, i, before } => {
                 (self.next, self.before) = (Some((tab.parse().map_err(flaw)?, i)), Some(Seal(before)));
                 None
@@ -79,9 +99,10 @@ impl Reader {
                 let vouched = *VOUCHED.get(usize::from(vouched)).ok_or_else(|| flaw("a hold's vouched is unknown"))?;
                 let pay = pay.map_or(PaymentId::Nonce([0; 32]), |id| self.payment(id));
                 let (hold, amt, req) = (HoldId::default(), Usdc::from_micro(amt), RequestHash(req));
-                Some(Gist::Hold(Hold { hold, cp, amt, exp, req, pay, net, vouched }))
+                Some(Gist::Hold(Hold { hold, cp, amt, exp, req, pay, net, vouched, upto }))
             }
-            Item::Debit { back, .. } => Some(Gist::Debit(self.next.map_or(0, |(_, i)| i.saturating_sub(back)))),
+            Item::Debit { back, .. } => Some(Gist::Debit(place(back), None)),
+            Item::Part { back, amt, .. } => Some(Gist::Debit(place(back), Some(Usdc::from_micro(amt)))),
             Item::Credit { cp, amt, short, att, req, tx, .. } => {
                 let ((cp, _), amt, short) = (self.party(cp)?, Usdc::from_micro(amt), short.map(Usdc::from_micro));
                 Some(Gist::Credit(Credit { cp, amt, short, att, req: RequestHash(req), tx: self.payment(tx) }))

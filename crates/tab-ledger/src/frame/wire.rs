@@ -55,6 +55,14 @@ pub(super) enum Item<'a> {
         dt: i64,
         json: &'a str,
     },
+    /// From version 2: the hold that comes next has `upto`.
+    Upto,
+    /// From version 2: a debit of less than its hold. `amt` is above zero.
+    Part {
+        dt: i64,
+        back: u64,
+        amt: i64,
+    },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

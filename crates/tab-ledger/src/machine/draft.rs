@@ -188,13 +188,14 @@ impl Draft<'_> {
         let home = self.house.home;
         let ticket = |network, id: PaymentId, payee, amount, deadline| {
             let start = id.hedera().map_or(ts - CHAIN_SKEW, |id| id.valid_start);
-            Ticket { network, id, payee, amount, start, deadline }
+            Ticket { network, id, payee, amount, start, deadline, upto: false }
         };
         let row = match body {
             Body::Hold(hold) => {
                 self.push(Effect::Reserve(hold.amt));
                 let ticket =
                     ticket(hold.net.unwrap_or(home), hold.pay, hold.cp, hold.amt, hold.exp - Ticket::HOLD_MARGIN);
+                let ticket = Ticket { upto: hold.upto, ..ticket };
                 PaymentRow::new(tab, ticket, Purpose::Spend { hold: hold.hold, req: hold.req }, Open)
             }
             Body::Settlement(settlement) => {
@@ -295,19 +296,20 @@ impl Draft<'_> {
             let first = Progress { spent, delivered: Some(true), ..Progress::to(PurchaseOutcome::Paid) };
             self.log_at(at, Errand::default(), Some(ticket.network), details, first);
         }
-        if let Some(by) = row.by {
-            let by = Some(by.charge(self, spent)?);
-            self.set_payment(PaymentRow { by, ..row });
-        }
+        let by = row.by.map(|by| by.charge(self, spent)).transpose()?;
+        let charged = ticket.upto.then(|| row.charged.unwrap_or_default().saturating_add(spent));
+        self.set_payment(PaymentRow { by, charged, ..row });
         Ok(())
     }
 
-    /// Debits an open spend for what was held, unless its hold has lapsed.
-    pub(super) fn debit(&mut self, key: PaymentKey) -> Result<(), Error> {
+    /// Debits an open spend, unless its hold has lapsed: for what was held or, with `upto`, only what a block has `shown`.
+    pub(super) fn debit(&mut self, key: PaymentKey, shown: Option<Usdc>) -> Result<(), Error> {
         if let PaymentRow { ticket, purpose: Purpose::Spend { hold, req }, state: Open, .. } = self.own_payment(key)?
             && self.book().open_hold(hold, self.now).is_some()
+            && let Some(amount) = if ticket.upto { shown } else { Some(ticket.amount) }
         {
-            self.emit(Body::Debit(Debit { cp: ticket.payee, amt: -ticket.amount, hold, req, tx: ticket.id }))?;
+            let amt = -amount.min(ticket.amount);
+            self.emit(Body::Debit(Debit { cp: ticket.payee, amt, hold, req, tx: ticket.id }))?;
         }
         Ok(())
     }

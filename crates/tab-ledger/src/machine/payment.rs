@@ -73,6 +73,9 @@ pub struct PaymentRow {
     /// The `i` of its hold, if its debit is to name it by that in a frame.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold_i: Option<u64>,
+    /// What the book has charged for an `upto` payment, once a block has shown that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub charged: Option<Usdc>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,10 +126,18 @@ impl PaymentState {
 }
 
 impl PaymentRow {
+    /// How long after its expiry a spend or a payout that is over keeps its row.
+    pub const KEPT: Duration = DAY.saturating_mul(2);
+
     /// A payment that nobody has been asked about.
     pub const fn new(tab: TabId, ticket: Ticket, purpose: Purpose, state: PaymentState) -> Self {
-        let (receipt, look_at, purchase, by, hold_i) = (None, None, None, None, None);
-        Self { tab, ticket, purpose, state, receipt, succeeded: false, look_at, purchase, by, hold_i }
+        let (receipt, look_at, purchase, by, hold_i, charged) = (None, None, None, None, None, None);
+        Self { tab, ticket, purpose, state, receipt, succeeded: false, look_at, purchase, by, hold_i, charged }
+    }
+
+    /// What it is booked for or, until it is, the most that it can move.
+    pub fn amount(&self) -> Usdc {
+        self.charged.unwrap_or(self.ticket.amount)
     }
 
     pub fn key(&self) -> PaymentKey {
@@ -179,16 +190,16 @@ impl PaymentRow {
 
     /// When its row can be deleted. Its messages stay.
     pub fn expires(&self) -> Option<Timestamp> {
-        let days = match (self.state, &self.purpose) {
+        let kept = match (self.state, &self.purpose) {
             // Nothing else says that a hold lapsed unused.
             (PaymentState::Open | PaymentState::Freed | PaymentState::Booked, _)
             | (PaymentState::Lapsed, Purpose::Spend { .. }) => {
                 return None;
             }
             // A payer's payments of 30 days are scored by the tab that they went to.
-            (_, Purpose::Income { .. }) => 31,
-            (_, Purpose::Spend { .. } | Purpose::Payout) => 2,
+            (_, Purpose::Income { .. }) => DAY * 31,
+            (_, Purpose::Spend { .. } | Purpose::Payout) => Self::KEPT,
         };
-        Some(self.ticket.expiry() + DAY * days)
+        Some(self.ticket.expiry() + kept)
     }
 }

@@ -45,7 +45,7 @@ impl Command for Forget {
     }
 }
 
-/// Keeps a seller's reply to a payment and, if the seller says that it was paid, debits it. The ledger is asked later.
+/// Keeps a seller's reply to a payment and, if the seller says that it was paid, debits an `exact` one. The ledger is asked later.
 ///
 /// It gives the payment as it then stands, and what its caller can spend. Repeating it books nothing twice.
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl Command for Commit {
         let (Attempt { started, answered, reply, .. }, before) = (&self.attempt, draft.own_payment(self.payment)?);
         // While nothing can be stamped the reply is still kept, and the ledger brings the debit later.
         if reply.as_ref().is_some_and(SellerReply::says_paid) && draft.check_clock(draft.now).is_ok() {
-            draft.debit(self.payment)?;
+            draft.debit(self.payment, None)?;
         }
         // An equal call may have taken its place meanwhile.
         let is_ours = |key: &KeyHash| {

@@ -19,8 +19,10 @@ const RECEIPT_MARGIN: Duration = Duration::from_secs(20);
 pub enum Observation {
     /// This left the float, for good.
     Paid(Usdc),
-    /// It is in a block that can still be replaced. That counts as a seller's word does: it brings the debit, and no more.
-    Glimpsed,
+    /// An `upto` payment was used, for good, and no transfer can be tied to it. That books the most.
+    Untied,
+    /// This left the float in a block that can still be replaced. That brings the debit, and no more.
+    Glimpsed(Usdc),
     /// A block of this time lacks it, and can still be replaced. That may free its headroom, and no more.
     Unused(Timestamp),
     /// A node's receipt says that it succeeded.
@@ -64,11 +66,9 @@ impl Command for Resolve {
         let is_freed = matches!(self.1, Observation::Unused(block) if row.can_be_freed_at(block));
         match (self.1, row.state, &mut row.purpose) {
             (_, Confirmed | Reversed, _) => {}
-            (Observation::Paid(amount), ..) => {
-                draft.debit(key)?;
-                correct(draft, key, Some(-amount))?;
-            }
-            (Observation::Glimpsed, ..) => draft.debit(key)?,
+            (Observation::Paid(amount), ..) => confirm(draft, key, amount)?,
+            (Observation::Untied, ..) => confirm(draft, key, row.ticket.amount)?,
+            (Observation::Glimpsed(amount), ..) => draft.debit(key, Some(amount))?,
             (Observation::Unused(_), ..) if is_freed => draft.advance(key, Freed, None)?,
             (Observation::Arrived(payer, amount), Open, Purpose::Income { owner: Some(_), received, .. }) => {
                 *received = Some((payer, amount));
@@ -113,11 +113,17 @@ impl Command for ResolveIn {
     }
 }
 
+fn confirm(draft: &mut Draft, key: PaymentKey, amount: Usdc) -> Result<(), Error> {
+    draft.debit(key, Some(amount))?;
+    correct(draft, key, Some(-amount))
+}
+
 /// Ends a payment's doubt, given what it did to the float.
 fn correct(draft: &mut Draft, key: PaymentKey, moved: Option<Usdc>) -> Result<(), Error> {
-    let PaymentRow { ticket, purpose, state, .. } = draft.own_payment(key)?;
+    let row = draft.own_payment(key)?;
+    let (booked, PaymentRow { ticket, purpose, state, .. }) = (row.amount(), row);
     let hold = if let Purpose::Spend { hold, .. } = purpose { Some(hold) } else { None };
-    match Repair::due((state == Booked).then_some(-ticket.amount), moved) {
+    match Repair::due((state == Booked).then_some(-booked), moved) {
         Some((why, amt)) => {
             draft.emit(Body::Repair(Repair { cp: ticket.payee, amt, tx: ticket.id, why, hold })).map(drop)
         }

@@ -120,7 +120,8 @@ impl Reserve {
         let fresh = HoldId::from_prefix(draft.draw());
         let req = draft.state.secrets.request_hash(*fingerprint, fresh);
         let net = Some(ticket.network).filter(|network| !network.is_hedera());
-        let hold = Hold { hold: fresh, cp: ticket.payee, amt, exp: ticket.expiry(), req, pay: ticket.id, net, vouched };
+        let (cp, exp, pay, upto) = (ticket.payee, ticket.expiry(), ticket.id, ticket.upto);
+        let hold = Hold { hold: fresh, cp, amt, exp, req, pay, net, vouched, upto };
         let seal = draft.seal_of(Body::Hold(hold))?;
         let hold = seal.map_or(hold, |seal| hold.sealed(seal));
         let (id, ticket) = (hold.hold, Ticket { id: hold.pay, ..ticket });

@@ -72,6 +72,8 @@ pub(super) struct Review {
 
 impl State {
     pub(super) const VERSION: u32 = 3;
+    /// That of a tab that has had an `upto` hold. An earlier release would look for its nonce in the wrong contract.
+    const UPTO_VERSION: u32 = 4;
 
     /// A tab that does not exist yet.
     pub fn new(tab: impl Into<TabId>) -> Self {
@@ -105,7 +107,7 @@ impl State {
         let state = serde_json::from_str::<Self>(json);
         let stated = || serde_json::from_str::<serde_json::Value>(json).ok()?.get("v")?.as_u64();
         match state.as_ref().map_or_else(|_| stated(), |state| Some(state.v.into())) {
-            Some(v) if v > Self::VERSION.into() => Err(serde_json::Error::custom(format!(
+            Some(v) if v > Self::UPTO_VERSION.into() => Err(serde_json::Error::custom(format!(
                 "a tab is stored in version {v}, which is too late; upgrade Tab"
             ))),
             _ => state,
@@ -114,7 +116,7 @@ impl State {
 
     /// Makes the part of a change that is the tab's own.
     pub fn apply(&mut self, effect: &Effect) -> Result<(), Error> {
-        self.v = Self::VERSION;
+        self.v = self.v.max(Self::VERSION);
         match effect {
             Effect::Publish(stored) => self.fold(stored)?,
             Effect::Reserve(amount) => self.reserved = self.reserved.saturating_add(*amount),
@@ -157,6 +159,10 @@ impl State {
                 (self.sealed_from, self.announced) = (self.sealed_from.or(Some(message.i)), message.i);
                 return Ok(());
             }
+            Body::Hold(hold) if hold.upto => {
+                self.v = Self::UPTO_VERSION;
+                return Ok(());
+            }
             Body::Fact(fact) => {
                 self.graph.learn(*fact);
                 message.ts
@@ -180,9 +186,10 @@ impl State {
     pub fn link(&self, StoredMessage { message, seq, .. }: &StoredMessage, rows: &Rows) -> Option<Link> {
         let is_framed = self.book.terms().publish == Publish::After && message.body.topic() == Topic::Receipts;
         let Seal(before) = self.seal.filter(|_| is_framed && seq.is_none())?;
-        let Body::Debit(debit) = message.body else { return Some(Link { before, hold: None }) };
-        let payment = rows.payments.get(&PaymentKey::Out(debit.tx)).filter(|row| row.ticket.amount == -debit.amt);
-        Some(Link { before, hold: payment.and_then(|row| row.hold_i) })
+        let Body::Debit(debit) = message.body else { return Some(Link { before, ..Link::default() }) };
+        let payment = rows.payments.get(&PaymentKey::Out(debit.tx));
+        let hold = |is_whole| payment.filter(|row| (row.ticket.amount == -debit.amt) == is_whole)?.hold_i;
+        Some(Link { before, hold: hold(true), part_of: hold(false) })
     }
 
     /// The last window in which money moved for it.

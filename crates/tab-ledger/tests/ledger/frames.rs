@@ -33,6 +33,10 @@ impl Written {
     }
 
     fn write(&mut self, body: Body, hold: Option<u64>) {
+        self.write_linked(body, Link { hold, ..Link::default() });
+    }
+
+    fn write_linked(&mut self, body: Body, link: Link) {
         let i = self.messages.len() as u64 + 1;
         let mut message = Message::new(self.tab, TokenId::new(429_274), i, self.now, self.now.secs() / 300, body);
         let (before, seal) = (self.seal, Seal::after(self.seal, &message, &message.encode().unwrap()).unwrap());
@@ -41,7 +45,7 @@ impl Written {
             self.open.push((i, *hold));
         }
         let is_receipt = message.body.topic() == Topic::Receipts;
-        self.links.extend(before.filter(|_| is_receipt).map(|Seal(before)| (message.clone(), Link { before, hold })));
+        self.links.extend(before.filter(|_| is_receipt).map(|Seal(before)| (message.clone(), Link { before, ..link })));
         self.messages.push(message);
         self.seal = seal;
     }
@@ -49,12 +53,25 @@ impl Written {
     fn hold_on_base(&self, payee: u8, micro: i64) -> Hold {
         let (exp, req) = (Timestamp::from_secs(self.now.secs() + 310), RequestHash([payee; 16]));
         let (cp, net) = (EvmAddress([payee; 20]).into(), Some(Network::Base));
-        Hold { hold: HoldId::default(), cp, amt: Usdc::from_micro(micro), exp, req, pay: TX, net, vouched: None }
+        Hold {
+            hold: HoldId::default(),
+            cp,
+            amt: Usdc::from_micro(micro),
+            exp,
+            req,
+            pay: TX,
+            net,
+            vouched: None,
+            upto: false,
+        }
     }
 
     fn debit(&mut self, which: usize, is_linked: bool) {
-        let (i, Hold { hold, cp, amt, req, pay, .. }) = self.open.remove(which);
-        self.write(Body::Debit(Debit { cp, amt: -amt, hold, req, tx: pay }), is_linked.then_some(i));
+        let (i, Hold { hold, cp, amt, req, pay, upto, .. }) = self.open.remove(which);
+        let (taken, i) = (if upto { Usdc::from_micro(amt.micro() / 3 + 1) } else { amt }, is_linked.then_some(i));
+        let link = Link { hold: i.filter(|_| taken == amt), part_of: i.filter(|_| taken != amt), ..Link::default() };
+        assert_eq!(Link::from_bytes(&link.to_bytes().unwrap()).unwrap(), link);
+        self.write_linked(Body::Debit(Debit { cp, amt: -taken, hold, req, tx: pay }), link);
     }
 
     fn step(&mut self, (kind, number, nanos): (u8, u8, u64)) {
@@ -66,7 +83,7 @@ impl Written {
                 .into();
         let vouched = [None, Some(Vouched::Host), Some(Vouched::Approval)][usize::from(number) % 3];
         let body = match kind {
-            0 => Body::Hold(Hold { vouched, ..hold }),
+            0 => Body::Hold(Hold { vouched, upto: nanos % 2 == 0, ..hold }),
             1 => Body::Hold(Hold { cp: SELLER, pay: tx, net: None, exp: self.now + Duration::from_secs(70), ..hold }),
             2..=4 if !self.open.is_empty() => return self.debit(usize::from(number) % self.open.len(), kind != 4),
             5 => Body::Credit(Credit {
@@ -156,6 +173,24 @@ fn the_published_form_is_stable() {
         "03 02 01".to_owned(),
     ];
     assert_eq!(hex::encode(&posts(&[book])[0]), items.concat().replace(' ', ""));
+}
+
+#[test]
+fn upto_is_published_in_versions_that_an_earlier_reader_refuses() {
+    let mut book = Written::open("ops");
+    book.write(Body::Hold(Hold { upto: true, ..book.hold_on_base(1, 3000) }), None);
+    book.debit(0, true);
+    let frame = hex::encode(&posts(std::slice::from_ref(&book))[0]);
+    let items = format!("06 02 8080a0bbd29df1fa31 00 f02e b602 00 {} 00 00 07 00 01 d20f", "01".repeat(16));
+    assert!(frame.starts_with("02") && frame.ends_with(&items.replace(' ', "")), "{frame}");
+    // The debit says so by itself, since it can be in another frame than its hold.
+    assert_eq!(frame::pack(book.links[1..].to_vec(), 300).unwrap()[0].bytes[0], 2);
+    assert!(frame::read(&hex::decode(frame.replacen("02", "01", 1)).unwrap()).is_err());
+
+    let json = book.messages[1].encode().unwrap();
+    assert!(json.starts_with(r#"{"v":3,"#) && json.contains(r#""upto":true"#), "{json}");
+    let error = Message::decode(json.replace(r#""v":3"#, r#""v":2"#).as_bytes()).unwrap_err();
+    assert!(error.to_string().contains("upto needs version 3"), "{error}");
 }
 
 proptest! {

@@ -24,6 +24,8 @@ pub enum Step {
     /// Our clock alone jumps this many seconds ahead.
     Skew(u64),
     Spend(Address, &'static str),
+    /// A spend of up to 0.05 on Base, by the key `scout` if there is one.
+    Metered,
     /// A spend of 0.05 with an idempotency key.
     Keyed(&'static str),
     /// A spend of 0.05 from a payee on Base that is not listed, at this URL.
@@ -156,7 +158,7 @@ impl Machine {
             ON_BASE | UNLISTED => (Network::BaseSepolia, PaymentId::Nonce([number as u8; 32])),
             _ => (HOME, id(number as u64, start).into()),
         };
-        Ticket { network, id, payee, amount, start, deadline: start + Duration::from_secs(20) }
+        Ticket { network, id, payee, amount, start, deadline: start + Duration::from_secs(20), upto: false }
     }
 
     fn reserve(&self, seller: Address, price: &str) -> Reserve {
@@ -197,6 +199,13 @@ impl Machine {
             Pause(paused) => self.rows.paused = paused,
             Elsewhere(amount) => self.rows.elsewhere = usdc(amount),
             Spend(seller, price) => return self.judged(self.reserve(seller, price), "held"),
+            Metered => {
+                let ticket = Ticket { upto: true, ..self.ticket(ON_BASE, usdc("0.05")) };
+                let mut reserve =
+                    Reserve { prepare: Arc::new(move |_, _| Ok(ticket)), ..self.reserve(ON_BASE, "0.05") };
+                reserve.judge.errand.key = self.rows.keys.keys().next().copied();
+                return self.judged(reserve, "held");
+            }
             Keyed(key) => {
                 return self.judged(Reserve { key: Some(KeyHash::of(key)), ..self.reserve(SELLER, "0.05") }, "held");
             }
@@ -281,6 +290,7 @@ impl Machine {
                     net,
                     parties,
                     is_signed: true,
+                    is_drawn: false,
                     is_house: false,
                     depositor,
                 };
@@ -358,11 +368,60 @@ fn headroom_comes_back_by_the_ledgers_word_and_never_by_the_clock() {
 fn a_block_that_is_not_final_brings_a_debit_that_can_be_reversed() {
     scenario(plain(), [
         (Spend(ON_BASE, "0.05"),          "held",      "hold",   "0.20"),
-        (Seen(0, Glimpsed),               "Booked",    "debit",  "0.20"),
+        (Seen(0, Glimpsed(usdc("0.05"))), "Booked",    "debit",  "0.20"),
         (Wait(900),                       "",          "",       "0.20"),
         (Seen(0, Never),                  "Reversed",  "repair", "0.25"),
         (Seen(0, Never),                  "Reversed",  "",       "0.25"),
     ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_upto_spend_is_debited_for_what_the_chain_shows_and_never_on_the_sellers_word() {
+    scenario(plain(), [
+        (Metered,                         "held",      "hold",   "0.20"),
+        (Answered(0, 200),                "Open",      "",       "0.20"),
+        (Seen(0, Glimpsed(usdc("0.01"))), "Booked",    "debit",  "0.24"),
+        (Seen(0, Paid(usdc("0.01"))),     "Confirmed", "",       "0.24"),
+        // The block that is final has another amount, or lacks it.
+        (Metered,                         "held",      "hold",   "0.19"),
+        (Seen(1, Glimpsed(usdc("0.01"))), "Booked",    "debit",  "0.23"),
+        (Seen(1, Paid(usdc("0.03"))),     "Confirmed", "repair", "0.21"),
+        (Metered,                         "held",      "hold",   "0.16"),
+        (Seen(2, Glimpsed(usdc("0.02"))), "Booked",    "debit",  "0.19"),
+        (Seen(2, Never),                  "Reversed",  "repair", "0.21"),
+        // These are seen only after their holds have lapsed.
+        (Metered,                         "held",      "hold",   "0.16"),
+        (Metered,                         "held",      "hold",   "0.11"),
+        (Wait(31),                        "",          "",       "0.11"),
+        (Seen(3, Paid(usdc("0.01"))),     "Confirmed", "repair", "0.15"),
+        (Seen(4, Observation::Untied),    "Confirmed", "repair", "0.15"),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn what_an_upto_seller_leaves_comes_back_to_the_key_and_the_window() {
+    scenario(TermsChange { window_cap: Some(usdc("0.06")), ..plain() }, [
+        (Give("0.07"),                    "",           "",         "0.25"),
+        (Metered,                         "held",       "hold",     "0.20"),
+        (Metered,                         "KEY_LIMIT",  "",         "0.20"),
+        (Seen(0, Glimpsed(usdc("0.01"))), "Booked",     "debit",    "0.24"),
+        (Metered,                         "held",       "hold low", "0.19"),
+        (Seen(1, Glimpsed(usdc("0.01"))), "Booked",     "debit",    "0.23"),
+        (Metered,                         "WINDOW_CAP", "refused",  "0.23"),
+    ]);
+}
+
+#[test]
+fn a_tab_is_stored_in_a_later_version_only_once_it_has_had_an_upto_hold() {
+    let mut machine = Machine::open(plain());
+    for (step, version) in [(Spend(ON_BASE, "0.05"), 3), (Metered, 4), (Spend(ON_BASE, "0.05"), 4)] {
+        machine.take(step);
+        let json = serde_json::to_string(&machine.state).unwrap();
+        assert!(json.starts_with(&format!("{{\"v\":{version},")) && json.contains("upto") == (version == 4), "{json}");
+        assert_eq!(State::read(&json).unwrap().book, machine.state.book);
+    }
 }
 
 #[test]

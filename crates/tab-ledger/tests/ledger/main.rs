@@ -71,7 +71,17 @@ impl Tab {
     fn hold(&mut self, amount: &str) -> HoldId {
         let hold = HoldId(u128::from(self.book.last_i()).to_be_bytes());
         let (amt, exp, req) = (usdc(amount), self.now + Duration::from_secs(70), RequestHash::default());
-        self.publish(Body::Hold(Hold { hold, cp: SELLER, amt, exp, req, pay: TX, net: None, vouched: None }));
+        self.publish(Body::Hold(Hold {
+            hold,
+            cp: SELLER,
+            amt,
+            exp,
+            req,
+            pay: TX,
+            net: None,
+            vouched: None,
+            upto: false,
+        }));
         hold
     }
 

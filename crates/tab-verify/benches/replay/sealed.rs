@@ -84,6 +84,7 @@ impl History {
             pay,
             net: Some(BASE),
             vouched: None,
+            upto: false,
         };
         let Body::Hold(hold) = self.write(tab, Body::Hold(hold)) else { return };
         self.paid.push((hold.pay, self.now));
@@ -101,7 +102,9 @@ impl History {
         let (json, body) = (message.encode().unwrap(), message.body.clone());
         self.lines.extend([&json, "\n"]);
         match before.filter(|_| body.topic() == Topic::Receipts) {
-            Some(Seal(before)) => self.lingering.push((message.clone(), Link { before, hold: Some(message.i - 1) })),
+            Some(Seal(before)) => {
+                self.lingering.push((message.clone(), Link { before, hold: Some(message.i - 1), part_of: None }))
+            }
             None => self.post(body.topic(), json.into()),
         }
         body
@@ -137,7 +140,17 @@ impl Chain for Node {
         let (paid, price) = (self.0.clone(), usdc("0.001"));
         let transfer = move |&(id, at): &_| {
             let gains = [(PURSE, -price), (SHOP, price)].into();
-            Transfer { id, at, height: 0, hash: None, gains, is_signed: true, is_plain: true, memo: Vec::new() }
+            Transfer {
+                id,
+                at,
+                height: 0,
+                hash: None,
+                gains,
+                is_signed: true,
+                is_plain: true,
+                is_drawn: false,
+                memo: Vec::new(),
+            }
         };
         let starts = stream::iter((0..paid.len()).step_by(ROUND));
         starts.map(move |start| Ok((paid[start..start + ROUND].iter().map(transfer).collect(), None))).boxed()

@@ -115,7 +115,8 @@ impl Floats {
         else {
             return Ok(None);
         };
-        let ticket = Ticket { network: chain.network(), id, payee, amount: Usdc::ZERO, start, deadline: *since };
+        let ticket =
+            Ticket { network: chain.network(), id, payee, amount: Usdc::ZERO, start, deadline: *since, upto: false };
         let transfer = if start < *since { chain.find(payee, &ticket).await?.0 } else { None };
         let earlier = transfer.filter(|transfer| transfer.at < *since).and_then(|transfer| self.movement(&transfer));
         Ok(earlier.filter(|movement| movement.net.is_positive()))

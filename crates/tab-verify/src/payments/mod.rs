@@ -10,6 +10,7 @@ mod incoming;
 mod outgoing;
 mod strays;
 mod trail;
+mod untied;
 
 pub(crate) use floats::{ChainCut, Floats};
 pub(crate) use history::History;

@@ -7,7 +7,7 @@ use tab_core::{Network, PaymentId, Timestamp};
 use tab_ledger::{CLOCK_LEAD, Debit, Hold, Movement, Repair, Settlement};
 
 use super::trail::{Entry, Fault, Notice, Remedy, Trail};
-use super::{ChainCut, Strays};
+use super::{ChainCut, Strays, untied};
 use crate::findings::{Findings, Place};
 use crate::print::counted;
 use crate::tabs::Sealing;
@@ -79,7 +79,8 @@ impl Outgoing {
             sealing.map_or(place.consensus - slack, |sealing| (ts - CLOCK_LEAD).max(sealing.announced - slack));
         let paid_at = self.open.get(&hold.pay).and_then(|payment| Some(payment.transfer.as_ref()?.at));
         self.late += u64::from(sealing.and(paid_at).is_some_and(|at| at + PATIENCE < place.consensus));
-        self.announce(hold.pay, Notice { entry, earliest, lapses: hold.exp, net: hold.net, sealing }, findings);
+        let notice = Notice { entry, earliest, lapses: hold.exp, net: hold.net, sealing, upto: hold.upto };
+        self.announce(hold.pay, notice, findings);
     }
 
     pub fn debit(&mut self, debit: &Debit, place: Place, findings: &mut Findings) {
@@ -93,7 +94,7 @@ impl Outgoing {
         let lapses = tx.valid_start + Traits::of(Network::HederaMainnet).longest_life;
         if self.announce(
             tx.into(),
-            Notice { entry, earliest: place.consensus, lapses, net: None, sealing: None },
+            Notice { entry, earliest: place.consensus, lapses, net: None, sealing: None, upto: false },
             findings,
         ) {
             self.book(tx.into(), entry, findings);
@@ -118,7 +119,8 @@ impl Outgoing {
         }
     }
 
-    pub fn finish(self, strays: &mut Strays, findings: &mut Findings) {
+    pub fn finish(mut self, strays: &mut Strays, findings: &mut Findings) {
+        untied::explain(&mut self.open, strays, self.chain, findings);
         if self.late > 0 {
             let late = counted(self.late, "hold");
             findings.report.notes.push(format!("published late, over 10 minutes after the money left: {late}"));

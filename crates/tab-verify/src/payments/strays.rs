@@ -29,6 +29,14 @@ impl Strays {
         self.unnamed.push(transfer);
     }
 
+    /// Takes back the transfers that may be `upto` payments, unless they are booked as lost. The oldest is first.
+    pub(super) fn take_untied(&mut self) -> Vec<Movement> {
+        let is_untied = |transfer: &mut Movement| transfer.untied().is_some() && !self.lost.contains_key(&transfer.id);
+        let mut untied: Vec<_> = self.unnamed.extract_if(.., is_untied).collect();
+        untied.sort_by_key(|transfer| transfer.at);
+        untied
+    }
+
     pub(super) fn finish(mut self, findings: &mut Findings) {
         self.unnamed.sort_by_key(|transfer| transfer.at);
         for transfer in std::mem::take(&mut self.unnamed) {

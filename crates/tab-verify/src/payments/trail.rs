@@ -30,6 +30,8 @@ pub(super) struct Notice {
     /// Its network, if that is not Hedera.
     pub net: Option<Network>,
     pub sealing: Option<Sealing>,
+    /// Whether its payee chooses the amount.
+    pub upto: bool,
 }
 
 impl Notice {
@@ -84,6 +86,11 @@ impl Fault {
 impl Trail {
     pub fn receipts(&self) -> impl Iterator<Item = Entry> {
         self.debit.into_iter().chain(self.repair.map(|(repair, _)| repair))
+    }
+
+    /// What its receipts add up to.
+    pub fn booked(&self) -> Usdc {
+        self.receipts().fold(Usdc::ZERO, |sum, receipt| sum.saturating_add(receipt.amt))
     }
 
     fn moved(&self) -> Usdc {
@@ -164,7 +171,8 @@ impl Trail {
                 // Only a token's fee, which goes to a third account, can surprise a gateway that books what it signs.
                 let may_be_fee = debit.amt == notice.entry.amt && transfer.parties.len() > 1;
                 let detail = format!("it books {} as paid, and the float paid {paid}", -debit.amt);
-                Fault::mismatch(debit, if may_be_fee { later } else { Remedy::Nothing }, detail)
+                // An `upto` payment can have had another amount in a block that was replaced.
+                Fault::mismatch(debit, if may_be_fee || notice.upto { later } else { Remedy::Nothing }, detail)
             }
         }
     }

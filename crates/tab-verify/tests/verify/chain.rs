@@ -129,7 +129,11 @@ fn start() -> (Gateway, Node) {
 }
 
 fn hold(g: &mut Gateway) -> Hold {
-    let draft = g.draft(SELLER, "0.05");
+    hold_with(g, false)
+}
+
+fn hold_with(g: &mut Gateway, upto: bool) -> Hold {
+    let draft = Hold { upto, ..g.draft(SELLER, "0.05") };
     let hold = Hold { cp: SHOP, pay: PaymentId::Nonce([draft.hold.0[15]; 32]), net: Some(NET), ..draft };
     g.publish(Body::Hold(hold));
     hold
@@ -188,6 +192,65 @@ fn what_the_gateway_owes_falls_due_once_the_chain_is_final() {
             false => g.repair(hold, "0.05", Discrepancy::MissingTransfer),
         }
         assert_valid(&node.report(&g, 1900));
+    }
+}
+
+/// A call to `to`, with the data that would settle a hold's permit at x402's contract.
+fn settling(hold: Hold, to: &str) -> Value {
+    let (token, zero) = (word(NET.usdc().parse().unwrap()), "0".repeat(64));
+    let words = [token, zero.clone(), hold.pay.to_string(), zero.repeat(6), format!("{:064x}", 320), zero].concat();
+    json!({"from": SHOP, "to": to, "input": format!("0xff11e7b4{}", words.replace("0x", ""))})
+}
+
+const SPENDER: &str = "0x4020A4f3b7b90ccA423B9fabCc0CE57C6C240002";
+
+#[test]
+fn an_upto_payment_is_booked_for_what_its_transfer_shows() {
+    for debited in ["0.01", "0.004", "0.05"] {
+        let (mut g, mut node) = start();
+        let hold = hold_with(&mut g, true);
+        node.call = settling(hold, SPENDER);
+        node.pay(g.now, None, SHOP, usdc("0.01"));
+        g.debit(Hold { amt: usdc(debited), ..hold });
+        if debited == "0.01" {
+            assert_valid(&node.report(&g, 1000));
+            continue;
+        }
+        assert_pending(&node.report(&g, 60), ReceiptMatchesTransfer);
+        caught(&node.report(&g, 1000), ReceiptMatchesTransfer, "the float paid 0.01");
+        g.repair(hold, if debited == "0.05" { "0.04" } else { "-0.006" }, Discrepancy::AmountMismatch);
+        assert_valid(&node.report(&g, 1000));
+    }
+}
+
+#[test]
+fn a_transfer_that_is_tied_to_no_nonce_needs_an_upto_hold_that_is_booked_at_its_most() {
+    let play = |upto, paid: &[(u64, Address, &str)], booked: Option<&str>, after| {
+        let (mut g, mut node) = start();
+        let hold = hold_with(&mut g, upto);
+        node.call = settling(hold, &SHOP.to_string());
+        paid.iter().for_each(|(later, to, amount)| node.pay(g.now + seconds(*later), None, *to, usdc(amount)));
+        g.wait(100);
+        booked.into_iter().for_each(|amount| g.repair(hold, amount, Discrepancy::MissingDebit));
+        node.report(&g, after)
+    };
+    let (one, most) = ((0, SHOP, "0.03"), Some("-0.05"));
+    let report = play(true, &[one], most, 1000);
+    assert_valid(&report);
+    assert!(report.notes.iter().any(|note| note.contains("booked at the most")), "{report}");
+
+    assert_pending(&play(true, &[one], None, 0), TransferHasReceipt);
+    caught(&play(true, &[one], None, 1000), TransferHasReceipt, "no hold is booked at its most");
+    caught(&play(true, &[], most, 1000), ReceiptMatchesTransfer, "the float paid 0.00");
+    for (upto, paid, booked) in [
+        (true, &[one][..], Some("-0.03")),
+        (false, &[one], most),
+        (true, &[one, one], most),
+        (true, &[(0, SHOP, "0.06")], most),
+        (true, &[(0, THIEF, "0.03")], most),
+        (true, &[(80, SHOP, "0.03")], most),
+    ] {
+        caught_among_others(&play(upto, paid, booked, 1000), TransferHasReceipt, "no hold or settlement names");
     }
 }
 

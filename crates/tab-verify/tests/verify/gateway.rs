@@ -161,7 +161,7 @@ impl Gateway {
             (Some(Seal(before)), body) if body.topic() == Topic::Receipts => {
                 let hold =
                     if let Body::Debit(debit) = body { self.seals.get(&debit.hold).map(|hold| hold.0) } else { None };
-                self.lingering.push((message, frame::Link { before, hold }));
+                self.lingering.push((message, frame::Link { before, hold, part_of: None }));
             }
             (_, body) => self.post(body.topic(), json),
         }
@@ -230,6 +230,7 @@ impl Gateway {
             pay,
             net: None,
             vouched: None,
+            upto: false,
         }
     }
 

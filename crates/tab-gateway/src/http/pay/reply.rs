@@ -51,10 +51,10 @@ fn relayed(Relayed { status, headers: theirs, body, payment, available, may_retr
     let mut headers: HeaderMap =
         theirs.iter().filter(|(name, _)| is_passed(name)).map(|(name, value)| (name.clone(), value.clone())).collect();
     match payment {
-        Some(PaymentRow { ticket, state, .. }) => {
+        Some(ref row @ PaymentRow { ticket, state, .. }) => {
             let is_void = matches!(state, PaymentState::Lapsed | PaymentState::Reversed);
             let name = if state.is_unknown() { "tab-held" } else { "tab-paid" };
-            set(&mut headers, name, if is_void { Usdc::ZERO } else { ticket.amount });
+            set(&mut headers, name, if is_void { Usdc::ZERO } else { row.amount() });
             set(&mut headers, "tab-seller", ticket.payee);
             set(&mut headers, "tab-payment", ticket.id);
         }

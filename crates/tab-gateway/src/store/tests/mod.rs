@@ -116,7 +116,8 @@ fn register(i: u64) -> StoredMessage {
 fn payment(tab: TabId, payer: u64, start: u64) -> (PaymentKey, PaymentRow) {
     let (start, network) = (at(start), Network::HederaTestnet);
     let id = TransactionId { payer: AccountId::new(payer), valid_start: start }.into();
-    let ticket = Ticket { network, id, payee: AccountId::new(1).into(), amount: micro(1), start, deadline: start };
+    let ticket =
+        Ticket { network, id, payee: AccountId::new(1).into(), amount: micro(1), start, deadline: start, upto: false };
     let payment = PaymentRow::new(tab, ticket, Purpose::Payout, PaymentState::Booked);
     (payment.key(), payment)
 }

@@ -100,7 +100,11 @@ pub async fn a_message_keeps_its_first_sighting([store, _]: Stores) {
 }
 
 pub async fn a_receipt_waits_for_its_frame_until_that_is_published([store, _]: Stores) {
-    let link = |i| tab_ledger::frame::Link { before: [0x5c; 32], hold: Some(i).filter(|i| i % 2 == 0) };
+    let link = |i| tab_ledger::frame::Link {
+        before: [0x5c; 32],
+        hold: Some(i).filter(|i| i % 2 == 0),
+        part_of: Some(i).filter(|i| i % 3 == 0),
+    };
     let (messages, links) = ((1..=6).map(register).collect(), (2..=6).map(|i| (i, link(i))).collect());
     done(&store, writing(1, Writes { messages, links, ..Writes::default() })).await;
     assert_eq!(places(store.unpublished(at(9), 9).await), [1]);
