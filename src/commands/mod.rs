@@ -1,6 +1,7 @@
 //! The commands, one a module. Each has its clap `Args` and a `run`.
 
 mod approvals;
+mod approve_permit2;
 mod backup;
 mod bootstrap;
 mod ceiling;
@@ -149,6 +150,8 @@ commands! {
     Lost(lost::Args) => lost::run,
     /// Take USDC out of the float
     Withdraw(withdraw::Args) => withdraw::run,
+    /// Let the float pay sellers who charge by use, or see or revoke that
+    ApprovePermit2(approve_permit2::Args) => approve_permit2::run,
     /// Restore a gateway's lost database from its topics
     Rebuild(rebuild::Args) => rebuild::run,
     /// Give the float on Hedera a new key
