@@ -6,15 +6,14 @@ use clap::{Arg, Command, CommandFactory};
 
 use super::listed;
 
-/// Flags that come together in several commands: a name for them, and a command that has those and no others.
-const GROUPS: [(&str, &str, &[&str]); 7] = [
+/// Flags that come together in several commands: a name for them, a command that has them, and its other flags.
+const GROUPS: [(&str, &str, &[&str]); 6] = [
     ("GATEWAY", "health", &[]),
     ("PAGE", "operators log", &[]),
     ("REQUEST", "quote", &[]),
     ("FILTERS", "purchases", &["tab"]),
     ("TERMS", "tabs set", &[]),
     ("LIMITS", "keys set", &[]),
-    ("TOPICS", "decode", &[]),
 ];
 
 /// Each command below this one, by the words that are typed for it.

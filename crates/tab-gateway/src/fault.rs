@@ -34,7 +34,7 @@ codes! {
     BAD_REQUEST:
         BadRequest "The sentence names the field that is wrong.",
         UrlNotAllowed "The URL, or a redirect, leads to an address that is not public and not in allow_hosts.";
-    UNAUTHORIZED: Unauthorized "The token is missing, is another's, or has been replaced, revoked or has expired.";
+    UNAUTHORIZED: Unauthorized "The token is missing, is another's, or has been replaced, revoked or has expired. In private books, also an unknown tab.";
     FORBIDDEN:
         ForbiddenOrigin "A page on another site asked for an operator's action, or for a spend of `tab dev`.",
         ForbiddenRole "The operator's role is too small for this.";
@@ -47,7 +47,7 @@ codes! {
         TabExists "The tab is open already. Change its terms instead.",
         NameTaken "A key or an operator that is not revoked has that name.",
         ApprovalClosed "The approval was denied, used or has lapsed. The agent has to ask again.",
-        IdempotencyConflict "The idempotency key was used for another request. Use a new one.",
+        IdempotencyConflict "The idempotency key was used with another URL, method, header, body or `max`. Use a new one.",
         AlreadySigned "A payment was signed for this very request, so its retry gets no other.",
         TransfersUnbooked "The gateway cannot resume until what `tab lost` lists is booked.";
     PAYLOAD_TOO_LARGE: RequestTooLarge "The body is over the limit.";
@@ -58,7 +58,7 @@ codes! {
     INTERNAL_SERVER_ERROR: Internal "A fault of the gateway's own.";
     BAD_GATEWAY:
         SellerUnreachable "The seller could not be asked, and nothing was paid.",
-        OutcomeUnknown "A payment may be signed, and the ledger has not shown it. Repeat the same idempotency key: a new one can pay twice.",
+        OutcomeUnknown "A payment may be signed, and the ledger has not shown it. It has a `holdId`, and perhaps a `sellerReason`: a 402 often means an empty float. Repeat the same idempotency key: a new one can pay twice.",
         ReplyLost "The seller was paid, and its reply did not arrive.",
         NotPaid "The payment expired unused, and cost nothing. Try again with a new idempotency key.",
         AgentFailed "The agent that sells this did not deliver.",
@@ -68,13 +68,13 @@ codes! {
         FacilitatorUnavailable "The buyer's payment could not be checked or settled. Present it again.",
         ConsensusUnavailable "Messages are not reaching consensus in time, and nothing was paid.",
         FeeLimit "Today's messages have cost all that the operator allows. Spends go on at midnight UTC.",
-        MirrorUnavailable "The mirror or the node did not answer, and nothing was paid.",
+        MirrorUnavailable "The mirror or the node did not answer, at the start or about a new seller, and nothing was paid.",
         StoreUnavailable "The database is down. Try again.",
         ClockAhead "The gateway's clock is over 30 s ahead of the ledger's.",
         SettlementPending "A debt has just fallen due, and the mirror has yet to show the deposits up to then.",
         GatewayPaused "The operator has paused the gateway, or it has paused itself.",
         ExposureLimit "All tabs together have reached the house's limit.",
-        FloatShort "The float has less than the price. The sentence gives the address and the network to fund.";
+        FloatShort "In private books, the float has less than the price. The sentence gives the address and the network to fund.";
 }
 
 impl Code {

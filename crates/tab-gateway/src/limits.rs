@@ -1,4 +1,4 @@
-//! The `[limits]` of `gateway.toml`. The first paragraph of each comment is its entry in `docs/reference/settings.md`.
+//! The `[limits]` of `gateway.toml`. Each doc comment is its entry in `docs/reference/settings.md`.
 
 use std::time::Duration;
 
@@ -19,16 +19,13 @@ macro_rules! limits {
         #[derive(Clone, Debug, Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct Limits {
-            /// The USDC that all tabs together may owe or hold, like `"2.50"`. Interest and repairs can pass it.
-            ///
-            /// It is checked in the transaction that stores a hold, so any number of instances stop exactly at it. A
-            /// prepaid tab's holds count while they are open.
+            /// The USDC that all tabs together may owe or hold, like `"2.50"`, exactly and across instances. A prepaid
+            /// tab's open holds count. Interest and repairs can pass it.
             #[serde(deserialize_with = "typed_amount")]
             pub exposure: Option<Usdc>,
-            /// The hbar that a UTC day's messages may cost before new holds stop.
-            ///
-            /// It is tinybars here. Fees are read from the mirror every 2 s, so the total passes it by some seconds'
-            /// messages. Receipts, refusals, sales and settlements are still published.
+            // It is in tinybars here.
+            /// The hbar that a UTC day's messages may cost before new holds stop. Some seconds' messages pass it, and
+            /// all but holds are still published.
             #[serde(deserialize_with = "typed_hbar")]
             pub fees_per_day: Option<u64>,
             $($(#[$of_size])* #[serde(deserialize_with = "typed_size")] pub $size: usize,)+
@@ -52,30 +49,23 @@ limits! {
         all_request_bytes = 64 << 20,
         /// One tab's share.
         tab_request_bytes = 32 << 20,
-        /// A reply. Past it a seller's is `truncated`, except on the pay URL, and an agent's is a 502. The payment is
-        /// booked.
-        ///
-        /// The pay URL passes a longer one on, and keeps none of it for an idempotency key.
+        /// A reply. Past it a seller's is `truncated`, and an agent's is a 502. The payment is booked. The pay URL
+        /// passes it all on, and keeps none.
         reply_bytes = 16 << 20,
-        /// All unread replies in memory. The next waits.
-        ///
-        /// One reply at a time may pass it, so that all finish. A reply on the pay URL counts only while it is being
-        /// kept for a key, and with no room it is passed on and not kept.
+        /// All unread replies in memory, but for one that is finishing. The next waits. The pay URL counts only what it
+        /// keeps for a key, and with no room keeps nothing.
         all_reply_bytes = 96 << 20,
         /// One tab's share.
         tab_reply_bytes = 32 << 20,
         /// The replies that idempotency keys store. The largest tabs lose free replies first, then paid ones, oldest
-        /// first.
-        ///
-        /// A paid key outlives its goods: it still gives `paid`, with `truncated` and no body.
+        /// first. A paid key then gives `paid`, `truncated` and no body.
         all_stored_bytes = 2 << 30,
         /// One tab's share.
         tab_stored_bytes = 512 << 20,
         /// A seller's challenge (422).
         challenge_bytes = ChallengeLimits::default().bytes,
+        // It is also the size of a connection's buffers.
         /// A request's URL and headers (431).
-        ///
-        /// It is also the size of a connection's buffers.
         header_bytes = 32 << 10,
     }
     counts {
@@ -84,10 +74,8 @@ limits! {
         /// Redirects before a payment and, on the pay URL, again after it (502).
         redirects: usize = 5,
         /// Callers' connections, or 2.5 times `in_flight` if that is more. Past it the longest silent one is closed, or
-        /// new callers wait. The defaults need 10,640 open files, and are lowered to fit.
-        ///
-        /// One whose caller has left counts until its request ends. One tab's spends get at most two fifths, its sales
-        /// two fifths, and readers of events an eighth.
+        /// new callers wait. One tab's spends get two fifths, its sales too, and events an eighth. The defaults need
+        /// 10,640 open files, and are lowered to fit.
         connections: u32 = 5000,
         /// Readers of `/v1/events` (429).
         event_readers: u32 = 256,
@@ -111,27 +99,23 @@ limits! {
         request_timeout = 30,
         /// All the pauses in reading one reply, except on the pay URL.
         send_timeout = 120,
-        /// One answer of a seller, agent or facilitator (502). On the pay URL, each silence.
-        ///
-        /// It also bounds a buyer's wait for a slow mirror. After signing, the ledger decides.
+        /// One answer of a seller, agent or facilitator (502), and a buyer's wait for the mirror. On the pay URL, each
+        /// silence. After signing, the ledger decides.
         seller_timeout = 60,
         /// How far an offer can stretch that wait for a paid request. At least `seller_timeout`.
         paid_timeout = 300,
         /// How far behind a mirror's replica can be, at most the default. Reversals and missed debts wait this long.
-        ///
-        /// A replica that is further behind can hide a transfer.
+        /// One further behind can hide a transfer.
         replica_lag = Self::LONGEST_REPLICA_LAG.as_secs(),
-        /// Tracing a new seller's ancestry, times five if it is unlisted. Past it only listed sellers are paid.
-        ///
-        /// The look-up goes on for the next spend. It also bounds what `/health` and `/metrics` read.
+        /// Tracing a new seller's ancestry, times five if it is unlisted. Until that ends only listed sellers are paid.
+        /// It also bounds `/health` and `/metrics`.
         lookup_timeout = 3,
         /// A hold's way to consensus (503, nothing signed).
         hold_timeout = 15,
         /// A reply's wait for `receiptSeq` under `"ahead"`, and a stop's for the last receipts.
         receipt_wait = 6,
-        /// A spend's wait for a payment in doubt (`OUTCOME_UNKNOWN`), and a report's for its statement.
-        ///
-        /// The pay URL does not wait.
+        /// A spend's wait for a payment in doubt (`OUTCOME_UNKNOWN`), except on the pay URL, and a report's for its
+        /// statement.
         outcome_wait = 8,
         /// A stop's wait for requests in flight. The ledger decides the rest.
         shutdown_timeout = 420,

@@ -19,9 +19,8 @@ const SHORTEST_SECRET: usize = 16;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Alerts {
+    // It is read as text, since the URL parser's errors quote what they refuse.
     /// Where they are posted.
-    ///
-    /// It is read as text, since the URL parser's errors quote what they refuse.
     #[serde(deserialize_with = "super::secrets::inline")]
     webhook_url: Option<SecretString>,
     /// The key that signs them, of 16 characters or more, `#` lines included. Slack needs none.
