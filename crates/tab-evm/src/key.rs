@@ -35,19 +35,38 @@ impl EvmKey {
     }
 }
 
-/// Takes 64 hex digits, with or without `0x`.
+/// Takes 64 hex digits, with or without `0x` and quotes.
 impl FromStr for EvmKey {
     type Err = EvmError;
 
     fn from_str(text: &str) -> Result<Self, EvmError> {
-        let text = text.trim();
+        let text = text.trim().trim_matches(['\u{feff}', '"', '\'']).trim();
         let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
         let mut bytes = [0; 32];
         let secret = hex::decode_to_slice(digits, &mut bytes).ok().and_then(|()| SigningKey::from_slice(&bytes).ok());
-        let secret = secret.ok_or_else(|| EvmError("the EVM key is not a private key of 64 hex digits".to_owned()))?;
+        let secret = secret.ok_or_else(|| {
+            EvmError(format!("the EVM key is not a private key of 64 hex digits: {}", why_not(digits)))
+        })?;
         let point = secret.verifying_key().to_sec1_point(false);
         let address = Address::from_raw_public_key(point.as_bytes().get(1..).unwrap_or_default());
         Ok(Self { secret, address: EvmAddress(address.into_array()) })
+    }
+}
+
+/// What a text is instead, with no part of it.
+fn why_not(text: &str) -> String {
+    let is_hex = text.chars().all(|letter| letter.is_ascii_hexdigit());
+    match text.len() {
+        0 => "it is empty".to_owned(),
+        40 if is_hex => "it has 40, as an address does".to_owned(),
+        64 if is_hex => "that number is no key".to_owned(),
+        digits if is_hex => format!("it has {digits}"),
+        _ if text.starts_with('{') => "it is JSON, such as a keystore; export the key from that".to_owned(),
+        _ if text.contains(['=', ':']) => "take out the name before it".to_owned(),
+        _ if text.contains(char::is_whitespace) => {
+            "it has several words or lines, such as a seed phrase or a comment after the key".to_owned()
+        }
+        _ => "it has a character that is no hex digit".to_owned(),
     }
 }
 

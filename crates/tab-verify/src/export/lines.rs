@@ -41,8 +41,11 @@ impl<R: BufRead> Lines<R> {
                 |why: &dyn std::fmt::Display| Error::Export(format!("cannot be read at line {}: {why}", self.number));
             match (&mut self.from).take(LONGEST_LINE).read_line(&mut self.line).map_err(|error| unreadable(&error))? {
                 0 => return Ok(None),
+                _ if self.line.contains("}\r{") => {
+                    return Err(unreadable(&"its lines end in CR alone; end them in LF"));
+                }
                 read if read as u64 == LONGEST_LINE => return Err(unreadable(&"it is far too long")),
-                _ if self.line.trim().is_empty() => {}
+                _ if self.line.trim_start_matches('\u{feff}').trim().is_empty() => {}
                 _ => return Ok(Some((self.number, self.line.trim_start_matches('\u{feff}').trim()))),
             }
         }
@@ -65,10 +68,11 @@ impl<R: BufRead> Export<R> {
                 return Err(Error::Export(format!("is of version {v}, which this program cannot read: upgrade it")));
             }
             (_, Ok(Line::Books(head))) => head,
-            _ => {
-                return Err(Error::Export(
-                    "does not start with the first line that `tab export books` writes".to_owned(),
-                ));
+            (_, other) => {
+                let why = why_no_head(first, other.err());
+                return Err(Error::Export(format!(
+                    "does not start with the first line that `tab export books` writes: {why}"
+                )));
             }
         };
         Ok(Self { head, lines })
@@ -85,6 +89,16 @@ impl<R: BufRead> Export<R> {
                     "has a message of version {version} at line {number}: upgrade this program"
                 )));
             }
+            // Left as a spoiled message, it would pass for an export that was cut short.
+            Err(_)
+                if text.contains(r#""t":"end""#)
+                    && let Some(error) = serde_json::from_str::<Line>(text).err().filter(|error| !error.is_eof()) =>
+            {
+                return Err(Error::Export(format!(
+                    "has a spoiled last line, at line {number}: {}",
+                    without_place(&error)
+                )));
+            }
             Err(error) => serde_json::from_str(text).map_or_else(
                 |_| Entry::Malformed(serde_json::from_str::<Message>(text).err().map_or(error, Into::into)),
                 Entry::Other,
@@ -92,4 +106,20 @@ impl<R: BufRead> Export<R> {
         };
         Ok(Some((number, text, entry)))
     }
+}
+
+/// Text that is not JSON is not quoted, since the wrong file may hold a key.
+fn why_no_head(line: &str, error: Option<serde_json::Error>) -> String {
+    match error {
+        _ if line.starts_with('[') => "it is a JSON array, and an export has one object on each line".to_owned(),
+        _ if !line.starts_with('{') => "it starts with text that is not JSON, such as a comment, ``` or CSV".to_owned(),
+        Some(error) if error.is_eof() => "its first object is cut short, or spread over several lines".to_owned(),
+        Some(error) if line.contains(r#""books""#) => format!("that line was changed: {}", without_place(&error)),
+        _ => "that line is missing, or this is another kind of export".to_owned(),
+    }
+}
+
+/// The parser sees one line, and would call each line 1.
+fn without_place(error: &serde_json::Error) -> String {
+    error.to_string().split(" at line 1 column ").next().unwrap_or_default().to_owned()
 }
