@@ -10,6 +10,7 @@ mod counterparties;
 mod decode;
 mod demo;
 mod dev;
+mod doctor;
 mod export;
 mod find;
 mod health;
@@ -44,11 +45,12 @@ use crate::remote::List;
 
 const CONVENTIONS: &str = "\
 Tokens have no flag, since other users can read a command's arguments. TAB_TOKEN is a tab's or a key's. TAB_ADMIN_TOKEN
-is an operator's. Unless they are set, the gateway and its admin token are those of this folder's gateway.toml.
+is an operator's. Unless they are set, the gateway and its admin token are those of this folder's gateway.toml,
+if that is on this machine. That token goes to no other gateway.
 
 An amount is USDC: 0.05, $0.05 or .05 USDC. HTTP_PROXY, HTTPS_PROXY, ALL_PROXY and NO_PROXY apply, except to loopback.
 
-The exit code is 0 for an answer, even a refusal or a seller's 500, 1 for a fault, and 2 for bad usage.
+The exit code is 0 for an answer, even a refusal or a seller's 500, 1 for a fault or bad health, and 2 for bad usage.
 With --json, a fault is printed as the API's error.";
 
 /// Spend control and credit for AI agents that pay for APIs over x402
@@ -140,6 +142,8 @@ commands! {
     Decode(decode::Args) => decode::run,
     /// Set up a gateway that publishes on Hedera, from one funded account there
     Bootstrap(bootstrap::Args) => bootstrap::run,
+    /// Check a gateway's config, keys, store, nodes, clock and floats, and say what to mend
+    Doctor(doctor::Args) => doctor::run,
     /// Run a gateway
     Serve(serve::Args) => serve::run,
     /// Run the demo seller on a gateway's network

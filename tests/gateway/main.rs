@@ -9,6 +9,7 @@ mod crashes;
 mod credit;
 mod description;
 mod dev;
+mod doctor;
 mod earning;
 mod goods;
 mod handles;

@@ -9,11 +9,11 @@ use serde_json::json;
 use tab_core::chain::{Chain, Traits};
 use tab_core::words::Publish;
 use tab_hedera::HederaChain;
-use tab_ledger::Topic;
 use tab_ledger::machine::House;
 use tokio::sync::Semaphore;
 
 use crate::admin::Admin;
+use crate::identity::Identity;
 use crate::jobs::{Jobs, On};
 use crate::monitor::SELDOM;
 use crate::operators::Operators;
@@ -244,35 +244,13 @@ impl Gateway {
         Ok(())
     }
 
-    /// Books that were kept under one set of these cannot be continued under another.
     async fn check_identity(&self, binds: bool) -> Result<(), Fault> {
-        let Settings { publish, network, window, span, .. } = &self.settings;
-        let mut identity = vec![
-            ("publish", json!(publish)),
-            ("network", json!(network)),
-            ("window", json!(window)),
-            ("span", json!(span)),
-        ];
-        if let Some(hedera) = &self.monitor.hedera {
-            identity.push(("float", json!(hedera.float())));
-            identity.extend(Topic::ALL.map(|topic| (topic.as_str(), json!(hedera.topics.get(topic)))));
-        }
-        for (name, ours) in identity {
-            let ours = ours.to_string();
-            let store = &self.books.store;
+        let (Settings { publish, network, window, span, .. }, store) = (&self.settings, &self.books.store);
+        let hedera = self.monitor.hedera.as_ref().map(|hedera| (hedera.float(), hedera.topics));
+        let identity = Identity { publish: *publish, network: *network, window: *window, span: *span, hedera };
+        for (name, ours) in identity.values() {
             let stored = if binds { Some(store.setting_or(name, &ours).await?) } else { store.setting(name).await? };
-            let moves =
-                |stored: &String| *publish == Publish::After && stored.trim_matches('"') == Publish::Ahead.as_str();
-            if let Some(stored) = stored.filter(|stored| *stored != ours && !moves(stored)) {
-                let change = if name == "publish" {
-                    "it can change only from \"ahead\" to \"after\""
-                } else {
-                    "it cannot change"
-                };
-                let sentence =
-                    format!("the database was made for {name} {stored}, and the config says {ours}; {change}");
-                return Err(Code::StoreUnavailable.because(sentence));
-            }
+            stored.map_or(Ok(()), |stored| identity.check(name, &ours, &stored))?;
         }
         if binds && *publish == Publish::After {
             self.books.store.set_setting("publish", &json!(publish).to_string()).await?;

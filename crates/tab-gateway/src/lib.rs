@@ -16,6 +16,7 @@ mod gateway;
 mod hedera;
 mod host;
 pub mod http;
+mod identity;
 mod jobs;
 mod journal;
 mod leases;

@@ -57,7 +57,7 @@ impl Watcher {
     /// Notes where the float's history starts, unless the gateway has run with it before.
     pub(crate) async fn begin(&self, since: Mark) -> Result<(), Fault> {
         let (store, float) = (&self.store, Float { address: self.chains.on(self.network)?.1, since });
-        store.setting_or(&format!("{} float {}", self.network, float.address), &json(&float)?).await?;
+        store.setting_or(&format!("{}{}", floats_prefix(self.network), float.address), &json(&float)?).await?;
         for pass in [Pass::New, Pass::Final] {
             store.setting_or(&self.cursor_name(pass), &json(&since)?).await?;
         }
@@ -66,7 +66,7 @@ impl Watcher {
 
     /// Every account that the gateway has run with here. One whose key was replaced is still read.
     pub(crate) async fn floats(&self) -> Result<Vec<Float>, Fault> {
-        self.store.settings(&format!("{} float ", self.network)).await?.iter().map(|float| read(float)).collect()
+        self.store.settings(&floats_prefix(self.network)).await?.iter().map(|float| read(float)).collect()
     }
 
     async fn cursor(&self, pass: Pass) -> Result<Mark, Fault> {
@@ -173,6 +173,11 @@ impl Watcher {
         }
         Ok(())
     }
+}
+
+/// The name of a float's setting is this, and then its address.
+pub(crate) fn floats_prefix(network: Network) -> String {
+    format!("{network} float ")
 }
 
 /// What those of a float's transfers that are in its history did to all the floats together.

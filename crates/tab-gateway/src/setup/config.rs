@@ -1,4 +1,4 @@
-//! `gateway.toml`. The first paragraph of each key's comment is its entry in `docs/reference/settings.md`.
+//! `gateway.toml`. The first paragraph of each key's doc comment is its entry in `docs/reference/settings.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -16,6 +16,7 @@ use tab_x402::system::AllowedHost;
 use url::Url;
 
 use super::capacity::connections_for;
+use super::mistakes::explained;
 use super::{Alerts, Database, Doing, Evm, OutboundProxy, SetupError};
 use crate::Limits;
 
@@ -37,8 +38,8 @@ const LONGEST_SPAN: u64 = 1_000_000;
 pub struct Config {
     /// Required: the file's format, `1`.
     pub version: i64,
-    /// When a hold is published on Hedera: `"ahead"` of its payment, `"after"` it, or `"never"`, which needs `[evm]`
-    /// and forbids Hedera's settings.
+    /// When a hold is published on Hedera: `"ahead"` of its payment, `"after"` it, or `"never"`. That needs `[evm]`,
+    /// and forbids `[float]`, `[publisher]`, `[topics]`, `[earn]`, `[nodes]`, `mirror_url`, `hubs` and `fees_per_day`.
     #[serde(default, deserialize_with = "typed_publish")]
     pub publish: Publish,
     /// With `"after"`, how long a receipt waits for its frame to fill, up to `"2m"`.
@@ -100,8 +101,8 @@ pub struct Config {
     /// minutes.
     #[serde(default)]
     pub nodes: BTreeMap<AccountId, String>,
-    /// A time's `M` means months. Limits on requests, memory and connections are per instance. Bodies up to 16 KiB
-    /// count for no memory.
+    /// Numbers in brackets are the HTTP status past a limit. A time's `M` means months. Limits on requests, memory and
+    /// connections are per instance. Bodies up to 16 KiB count for no memory.
     #[serde(default)]
     pub limits: Limits,
     /// Alerts are always logged.
@@ -238,15 +239,11 @@ impl Config {
 
     /// Reads a file's text, and leaves the paths in it as they are.
     pub fn parse(text: &str) -> Result<Self, SetupError> {
-        // The line is named and not quoted, since somebody may have pasted a key into it.
-        let located = |error: toml::de::Error| {
-            let line = error
-                .span()
-                .and_then(|span| text.get(..span.start))
-                .map_or(1, |before| before.matches('\n').count() + 1);
-            SetupError(format!("line {line}: {}", error.message()))
-        };
+        let located = |error| explained(text, &error);
         let table: toml::Table = toml::from_str(text).map_err(located)?;
+        if table.is_empty() {
+            return Err(SetupError("it is empty; remove it, and `tab init` or `tab bootstrap` writes one".to_owned()));
+        }
         if let Some(version) =
             table.get("version").and_then(toml::Value::as_integer).filter(|version| *version != VERSION)
         {

@@ -7,10 +7,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use tab_core::chain::Chain;
-use tab_core::host::BoxFuture;
-use tab_core::{AccountId, Asset, Network, TokenId, TopicId};
+use tab_core::host::{BoxFuture, Entropy};
+use tab_core::{AccountId, Asset, Network, TokenId, TopicId, Usdc};
 use tab_evm::UptoScheme;
-use tab_hedera::{Client, Facilitator, GrpcNodes, HederaScheme, ListedNodes, Mirror, MirrorOptions, Nodes, Signer};
+use tab_hedera::{
+    Client, Facilitator, GrpcNodes, HederaScheme, KeyKind, ListedNodes, Mirror, MirrorOptions, Nodes, PrivateKey,
+    Signer,
+};
 use tab_ledger::{Topic, Topics};
 use tab_x402::system::{HttpOptions, HttpTransport, Proxy, Reach, System};
 use tab_x402::{Scheme, Transport};
@@ -58,7 +61,15 @@ pub(super) fn token_and_mirror(
     let not_hedera = || SetupError(format!("{network} is not a Hedera network; use testnet or mainnet"));
     let (token, public) = network.usdc_token().zip(Mirror::default_url(network)).ok_or_else(not_hedera)?;
     let options = MirrorOptions { requests_per_second: limits.mirror_requests_per_second, ..MirrorOptions::default() };
-    Ok((token, Mirror::new(mirror_url.unwrap_or(public), web, Arc::new(System), options).doing("mirror_url")?))
+    // The mirror's own error quotes the URL, which may hold a key.
+    let invalid =
+        |_| SetupError("mirror_url is not a mirror node's URL, which starts with https:// and has no query".into());
+    Ok((token, Mirror::new(mirror_url.unwrap_or(public), web, Arc::new(System), options).map_err(invalid)?))
+}
+
+/// An account with a key of nobody's, for a client that must not be able to sign.
+pub(super) fn nobody_at(account: AccountId) -> Signer {
+    Signer { account, key: PrivateKey::generate(KeyKind::Ed25519, System.seed()) }
 }
 
 impl Ledger {
@@ -123,25 +134,36 @@ impl Ledger {
             }
             None => nodes.clone(),
         };
+        let problems = self.topic_problems(publisher.operator(), float.account, topics).await;
+        let mut problems = problems.doing("cannot check the topics")?;
+        match self.usdc_of(float.account).await {
+            Ok(balance) if balance.is_positive() => {}
+            Ok(_) => tracing::warn!(account = %float.account, "the float has no USDC to pay with"),
+            Err(problem) => problems.insert(0, problem.0),
+        }
         let hedera = Hedera { nodes, publisher, mirror: self.mirror.clone(), usdc: self.token, topics };
-        let problems = self.problems(&hedera).await.doing("cannot check the float and the topics")?;
         if problems.is_empty() { Ok(hedera) } else { Err(SetupError(problems.join("\n"))) }
     }
 
-    /// Everything that would stop the float from paying, or the publisher from publishing.
-    async fn problems(&self, hedera @ Hedera { topics, .. }: &Hedera) -> Result<Vec<String>, tab_hedera::MirrorError> {
-        let publisher = hedera.publisher.operator();
-        let whose = if publisher.account == hedera.float() { "float" } else { "publisher" };
-        let not_ours = format!("has a submit key that is not the {whose}'s");
-        let (account, token, mut problems) = (hedera.float(), self.token, Vec::new());
-        match self.mirror.token(account, token).await? {
-            None => {
-                problems.push(format!("the float {account} is not associated with USDC ({token}); run `tab bootstrap`"))
-            }
-            Some(usdc) if usdc.frozen => problems.push(format!("the float {account} is frozen for USDC ({token})")),
-            Some(usdc) if !usdc.balance.is_positive() => tracing::warn!(%account, "the float has no USDC to pay with"),
-            Some(_) => {}
-        }
+    /// The float's balance, unless it could not pay with one.
+    pub(super) async fn usdc_of(&self, float: AccountId) -> Result<Usdc, SetupError> {
+        let token = self.token;
+        Err(SetupError(match self.mirror.token(float, token).await.doing("cannot check the float")? {
+            None => format!("the float {float} is not associated with USDC ({token}); run `tab bootstrap`"),
+            Some(usdc) if usdc.frozen => format!("the float {float} is frozen for USDC ({token})"),
+            Some(usdc) => return Ok(usdc.balance),
+        }))
+    }
+
+    /// Everything that would stop the publisher from publishing.
+    pub(super) async fn topic_problems(
+        &self,
+        publisher: &Signer,
+        float: AccountId,
+        topics: Topics<TopicId>,
+    ) -> Result<Vec<String>, tab_hedera::MirrorError> {
+        let whose = if publisher.account == float { "float" } else { "publisher" };
+        let (not_ours, mut problems) = (format!("has a submit key that is not the {whose}'s"), Vec::new());
         for name in Topic::ALL {
             let id = *topics.get(name);
             let problem =
@@ -166,7 +188,7 @@ pub struct Connected {
 
 impl Config {
     pub fn admin_token(&self) -> Result<SecretString, SetupError> {
-        let token = Secret::ADMIN_TOKEN.read(self.admin_token_file.as_deref())?;
+        let token = Secret::ADMIN_TOKEN.read_some(self.admin_token_file.as_deref())?;
         if token.expose_secret().len() < SHORTEST_ADMIN_TOKEN {
             return Err(SetupError(format!("the admin token must be at least {SHORTEST_ADMIN_TOKEN} characters")));
         }
@@ -176,6 +198,9 @@ impl Config {
         }
         if token.expose_secret().contains([' ', '\t']) {
             tracing::warn!("the admin token has a space in it; what follows is a part of it, and no comment");
+        }
+        if token.expose_secret().starts_with(['"', '\'']) || token.expose_secret().contains("TOKEN=") {
+            tracing::warn!("the admin token has quotes or a variable's name, which count as a part of it");
         }
         Ok(token)
     }
@@ -268,15 +293,25 @@ impl Config {
         Ok(match &self.earn {
             None => None,
             Some(Earn { facilitator_url: Some(url), .. }) => {
-                let web = Watched::over(HttpTransport::new(self.http_options()?).doing("HTTP")?);
-                let remote = RemoteFacilitator::new(url.clone(), web.clone(), self.network);
-                if let Err(cause) = web.check(async { remote.fee_payer().await.doing("earn.facilitator_url") }).await? {
+                let (remote, outage) = self.remote_facilitator(url).await?;
+                if let Some(cause) = outage {
                     tracing::warn!(%cause, "the facilitator is down; nothing is sold until it is back");
                 }
                 Some(Settler::Remote(remote))
             }
             Some(earn) => Some(Settler::Own(ledger.facilitator(earn).await?.into())),
         })
+    }
+
+    /// Another party's facilitator and, if it is down, how.
+    pub(super) async fn remote_facilitator(
+        &self,
+        url: &Url,
+    ) -> Result<(RemoteFacilitator, Option<String>), SetupError> {
+        let web = Watched::over(HttpTransport::new(self.http_options()?).doing("HTTP")?);
+        let remote = RemoteFacilitator::new(url.clone(), web.clone(), self.network);
+        let outage = web.check(async { remote.fee_payer().await.doing("earn.facilitator_url") }).await?.err();
+        Ok((remote, outage))
     }
 
     pub(super) fn settings(&self) -> Result<Settings, SetupError> {

@@ -10,6 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::secrets::sync_folder_of;
 use super::{Doing, Secret, SetupError};
+use crate::store::survey::Survey;
 use crate::store::{PostgresStore, SqliteStore, Store};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -67,6 +68,14 @@ impl Database {
         match self.with_password(password_file)? {
             Self::Sqlite(path) => Ok(Arc::new(SqliteStore::open(&path).doing("database")?)),
             Self::Postgres(server) => Ok(Arc::new(PostgresStore::open(&server).await.doing("database")?)),
+        }
+    }
+
+    /// What [`open`](Self::open) would find. It changes nothing.
+    pub(super) async fn survey(&self, password_file: Option<&Path>) -> Result<Option<Survey>, SetupError> {
+        match self.with_password(password_file)? {
+            Self::Sqlite(path) => SqliteStore::survey(&path).doing(format_args!("cannot use {}", path.display())),
+            Self::Postgres(server) => PostgresStore::survey(&server).await.doing("cannot use the PostgreSQL database"),
         }
     }
 

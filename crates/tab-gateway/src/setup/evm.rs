@@ -115,7 +115,7 @@ pub(super) fn deployment(home: Network) -> Result<Deployment, SetupError> {
 }
 
 /// Fails unless a node answers, and all that do serve the right chain. A wrong one is best known before it is needed.
-async fn check_chain(nodes: &Rpc, home: Network) -> Result<(), SetupError> {
+pub(super) async fn check_chain(nodes: &Rpc, home: Network) -> Result<(), SetupError> {
     let each = Some(nodes.each()).filter(|each| each.len() > 1).unwrap_or_default();
     let answers = join_all(each.iter().map(|node| tokio::time::timeout(ROLL_CALL, node.chain_id()))).await;
     let mut served: Vec<_> =

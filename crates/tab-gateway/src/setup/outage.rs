@@ -1,11 +1,13 @@
 //! Telling a service that is down, which is waited for, from one that is set up wrongly, which is an error.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::StatusCode;
-use tab_core::host::BoxFuture;
+use http::header::DATE;
+use tab_core::Timestamp;
+use tab_core::host::{BoxFuture, lock};
 use tab_x402::system::{HttpOptions, HttpTransport, Proxy};
 use tab_x402::{Cut, Request, Response, Transport, TransportError};
 
@@ -19,6 +21,7 @@ const FIRST_ANSWER: Duration = Duration::from_secs(5);
 pub(super) struct Watched {
     web: HttpTransport,
     is_down: AtomicBool,
+    date: Mutex<Option<Timestamp>>,
 }
 
 impl Watched {
@@ -28,12 +31,17 @@ impl Watched {
     }
 
     pub(super) fn over(web: HttpTransport) -> Arc<Self> {
-        Arc::new(Self { web, is_down: AtomicBool::new(false) })
+        Arc::new(Self { web, is_down: AtomicBool::new(false), date: Mutex::default() })
     }
 
     /// Whether the last exchange failed in a way that may pass.
     pub(super) fn is_down(&self) -> bool {
         self.is_down.load(Ordering::Relaxed)
+    }
+
+    /// The service's time of day, to the second, if its last reply was dated.
+    pub(super) fn date(&self) -> Option<Timestamp> {
+        *lock(&self.date)
     }
 
     /// Runs a check of the service. The inner error says how it is down, and the outer one what is set up wrongly.
@@ -59,7 +67,13 @@ impl Transport for Watched {
                 Err(error) => !matches!(error, TransportError::Forbidden(_)),
             };
             self.is_down.store(is_down, Ordering::Relaxed);
+            *lock(&self.date) = answer.as_ref().ok().and_then(date_of);
             answer
         })
     }
+}
+
+fn date_of(reply: &Response) -> Option<Timestamp> {
+    let date = chrono::DateTime::parse_from_rfc2822(reply.headers.get(DATE)?.to_str().ok()?).ok()?;
+    Some(Timestamp::from_secs(date.timestamp().try_into().ok()?))
 }

@@ -47,12 +47,18 @@ impl Secret {
         Ok(without_comments(self.read_whole(file)?.expose_secret()).into())
     }
 
+    /// The same, for a key or a token. A password may be empty.
+    pub(super) fn read_some(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
+        let secret = Some(self.read(file)?).filter(|secret| !secret.expose_secret().is_empty());
+        secret.ok_or_else(|| SetupError(format!("{}: it is empty", self.setting)))
+    }
+
     /// The same, with any comment as a part of the secret.
     pub(super) fn read_whole(self, file: Option<&Path>) -> Result<SecretString, SetupError> {
         let Self { variable, setting } = self;
         match (file, std::env::var(variable)) {
             (Some(file), _) => read_private(file).doing(setting),
-            (None, Ok(text)) if !text.trim().is_empty() => Ok(text.trim().into()),
+            (None, Ok(text)) if !trimmed(&text).is_empty() => Ok(trimmed(&text).into()),
             (None, _) => Err(SetupError(format!("set {variable}, or name a file of mode 0600 as {setting}"))),
         }
     }
@@ -74,7 +80,8 @@ pub(super) fn inline<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Secret
 
 /// The path is not quoted in a failure to open it: a key pasted in its place would end up in a log.
 fn read_private(path: &Path) -> Result<SecretString, SetupError> {
-    let file = File::open(path).doing("cannot open the file that it names")?;
+    let tilde = if path.iter().any(|part| part == "~") { " (~ is not expanded)" } else { "" };
+    let file = File::open(path).doing(format_args!("cannot open the file that it names{tilde}"))?;
     #[cfg(unix)]
     {
         let mode = std::os::unix::fs::MetadataExt::mode(&file.metadata().doing(path.display())?);
@@ -87,7 +94,11 @@ fn read_private(path: &Path) -> Result<SecretString, SetupError> {
         }
     }
     let text = std::io::read_to_string(file).doing(path.display())?;
-    Ok(text.trim_start_matches('\u{feff}').trim().into())
+    Ok(trimmed(&text).into())
+}
+
+fn trimmed(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
 }
 
 /// Replaces a private file whole and durably, so that a crash leaves the old text or the new.

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::ExposeSecret;
-use tab_core::host::{BoxFuture, Entropy};
+use tab_core::host::BoxFuture;
 use tab_evm::EvmScheme;
-use tab_hedera::{Client, GrpcNodes, KeyKind, PastedKey, PrivateKey, Signer};
+use tab_hedera::{Client, GrpcNodes};
 use tab_x402::system::System;
 use tokio::sync::OnceCell;
 
 use super::capacity::fitted;
-use super::connect::token_and_mirror;
+use super::connect::{nobody_at, token_and_mirror};
 use super::evm::deployment;
 use super::outage::Watched;
-use super::{Config, Connected, Database, Doing, Secret, SetupError};
+use super::{Config, Connected, Database, Doing, SetupError};
 use crate::store::Store;
 use crate::{Code, Fault, Gateway, Hedera};
 
@@ -60,17 +59,7 @@ struct Start {
 impl Start {
     /// A secret that cannot be read is an error now, and not only when the ledger is back.
     fn new(config: &Config) -> Result<Self, SetupError> {
-        if let Some(float) = &config.float {
-            let key = Secret::FLOAT_KEY.read(float.key_file.as_deref())?;
-            key.expose_secret().parse::<PastedKey>().doing("the float's key cannot be used")?;
-        }
-        if let Some(publisher) = &config.publisher {
-            let key = Secret::PUBLISHER_KEY.read(publisher.key_file.as_deref())?;
-            key.expose_secret().parse::<PastedKey>().doing("the publisher's key cannot be used")?;
-        }
-        if let Some(earn) = config.earn.as_ref().filter(|earn| earn.facilitator_url.is_none()) {
-            Secret::FEE_PAYER_KEY.read(earn.key_file.as_deref())?;
-        }
+        config.hedera_keys().try_for_each(|key| key.read().map(drop))?;
         config.evm.as_ref().map(|evm| evm.key()).transpose()?;
 
         let config = Config { limits: fitted(&config.limits)?, ..config.clone() };
@@ -120,8 +109,8 @@ impl Start {
             // It has a transport of its own, so that its readers do not change what an attempt learns of the mirror.
             let web = Watched::new(config.outbound_proxy()?)?;
             let (usdc, mirror) = token_and_mirror(web, config.network, config.mirror_url.as_deref(), &config.limits)?;
-            // Only the mirror can say how the float's key is to be read. With a key of nobody's, nothing can be signed.
-            let nobody = Signer { account: float.account, key: PrivateKey::generate(KeyKind::Ed25519, System.seed()) };
+            // Only the mirror can say how the float's key is to be read.
+            let nobody = nobody_at(float.account);
             let nodes = Client::new(Arc::new(GrpcNodes::default()), Arc::new(System), Arc::new(System), nobody);
             parts.hedera = Some(Hedera { publisher: nodes.clone(), nodes, mirror, usdc, topics });
         }

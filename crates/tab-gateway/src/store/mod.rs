@@ -15,6 +15,7 @@ mod rows;
 pub mod spending;
 mod sql;
 mod sqlite;
+pub(crate) mod survey;
 #[cfg(test)]
 mod tests;
 

@@ -1,6 +1,7 @@
 //! [`Store`] in PostgreSQL, which gateways on any number of machines can share.
 
 mod append;
+mod survey;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -65,6 +66,10 @@ impl PostgresStore {
             to,
             "INSERT INTO {SCHEMA}.settings VALUES ('{RESTORED}', 'true') ON CONFLICT (name) DO UPDATE SET value = 'true';"
         )
+    }
+
+    pub(crate) async fn survey(server: &Server) -> StoreResult<Option<super::survey::Survey>> {
+        survey::survey(server).await
     }
 
     /// Connects, and creates the schema or brings it up to date.

@@ -6,6 +6,7 @@ mod columns;
 mod packing;
 mod runner;
 mod schema;
+mod survey;
 
 use std::fs::OpenOptions;
 use std::path::Path;
@@ -59,6 +60,10 @@ impl SqliteStore {
     /// What a backup of it would be, once restored in memory: for simulation.
     pub async fn inline_backup(&self) -> StoreResult<Self> {
         Self::inline_on(self.0.run(Lane::Scan, |db| backup::copy(db, schema::in_memory()?)).await?)
+    }
+
+    pub(crate) fn survey(path: &Path) -> StoreResult<Option<super::survey::Survey>> {
+        survey::survey(path)
     }
 
     /// Copies a database, which may be in use, into an empty file.

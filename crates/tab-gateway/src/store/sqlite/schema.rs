@@ -38,17 +38,22 @@ pub(super) fn application(db: &Connection) -> StoreResult<i32> {
     Ok(db.pragma_query_value(None, "application_id", |row| row.get(0))?)
 }
 
-pub(super) fn migrate(db: &mut Connection) -> StoreResult<()> {
-    let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let application = application(&tx)?;
-    let version: u32 = tx.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let has_tables: bool = tx.query_row("SELECT EXISTS (SELECT 1 FROM sqlite_schema)", [], |row| row.get(0))?;
-    if has_tables && ![APPLICATION_ID, BACKUP_ID].contains(&application) {
+/// Its format's version, and the migrations that it lacks.
+pub(super) fn pending(db: &Connection) -> StoreResult<(u32, &'static [&'static str])> {
+    let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let has_tables: bool = db.query_row("SELECT EXISTS (SELECT 1 FROM sqlite_schema)", [], |row| row.get(0))?;
+    if has_tables && ![APPLICATION_ID, BACKUP_ID].contains(&application(db)?) {
         return Err(StoreError("it is another program's database".to_owned()));
     }
     let pending = MIGRATIONS.get(version as usize..).ok_or_else(|| {
         StoreError(format!("its format is version {version}, and this Tab knows {}; upgrade Tab", MIGRATIONS.len()))
     })?;
+    Ok((version, pending))
+}
+
+pub(super) fn migrate(db: &mut Connection) -> StoreResult<()> {
+    let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let (application, (version, pending)) = (application(&tx)?, pending(&tx)?);
     for (version, migration) in (version + 1..).zip(pending) {
         tx.execute_batch(migration)?;
         tx.pragma_update(None, "user_version", version)?;
