@@ -10,11 +10,11 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use tab_core::Network;
 use tab_core::chain::{Chain, beside};
-use tab_evm::{Deployment, EvmChain, EvmKey, EvmScheme, Rpc, Sender};
+use tab_evm::{Deployment, EvmChain, EvmKey, EvmScheme, Rpc};
 use tab_x402::system::{Proxy, System};
 
 use super::outage::Watched;
-use super::{Config, Doing, Secret, SetupError};
+use super::{Doing, Secret, SetupError};
 
 /// How long a start waits for each node of a list to say which chain it serves. One that is slower says so later.
 const ROLL_CALL: Duration = Duration::from_secs(2);
@@ -90,23 +90,6 @@ impl Evm {
 
     pub(super) fn nodes(&self, web: Arc<Watched>) -> Result<Rpc, SetupError> {
         Rpc::parse(web, Arc::new(System), self.urls()?.expose_secret()).doing("evm.rpc_url")
-    }
-}
-
-/// The float on Base, for an operator's command. No node has been asked anything yet.
-pub(super) struct OnBase {
-    pub(super) usdc: Deployment,
-    pub(super) chain: EvmChain,
-    pub(super) sender: Sender,
-}
-
-impl Config {
-    pub(super) fn on_base(&self) -> Result<OnBase, SetupError> {
-        let evm =
-            self.evm.as_ref().ok_or_else(|| SetupError("the config has no [evm], so no float on Base".to_owned()))?;
-        let (key, usdc) = (evm.key()?, deployment(self.network)?);
-        let nodes = evm.nodes(Watched::new(self.outbound_proxy()?)?)?.only_on(usdc.id);
-        Ok(OnBase { usdc, chain: EvmChain::on(usdc, nodes.clone()), sender: Sender::new(nodes, key, Arc::new(System)) })
     }
 }
 

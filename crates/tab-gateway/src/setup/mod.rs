@@ -12,6 +12,7 @@ mod house;
 mod init;
 mod journal;
 mod mistakes;
+mod on_base;
 mod outage;
 mod permit2;
 mod proxy;

@@ -2,7 +2,7 @@
 
 use tab_core::{EvmAddress, Network, Usdc};
 
-use super::evm::OnBase;
+use super::on_base::OnBase;
 use super::{Config, Doing, SetupError};
 
 /// How much of the float's USDC Permit2 may move.

@@ -3,7 +3,7 @@
 use tab_core::chain::{Chain, HOUSE_MEMO};
 use tab_core::{AccountId, Address, EvmAddress, Network, Usdc};
 
-use super::evm::OnBase;
+use super::on_base::OnBase;
 use super::{Config, Doing, Ledger, SetupError};
 
 impl Config {
