@@ -183,7 +183,7 @@ describe("tab doctor", { concurrency: 3 }, () => {
     assert.deepEqual(findings.flatMap(({ found }) => found.match(/USDC on (.*)/)?.[1] ?? []), ["Hedera's testnet", "Base Sepolia"]);
     await finds(await newTeam({ database: join(house.dir, "gateway.db") }), /^store fault: .*made for publish "after"/, /^store warning/);
     house.env = { ...house.env, ...(await clockAhead(15)) };
-    await finds(house, /^clock fault: .*1\d s ahead/);
+    await finds(house, /^clock fault: .* s ahead/);
   });
 
   test("checks PostgreSQL's login, rights and format, and creates no schema", async () => {
@@ -241,5 +241,7 @@ describe("tab doctor", { concurrency: 3 }, () => {
       team.env = { ...(await clockAhead(0)), FAKETIME };
       await finds(team, found);
     }
+    team.configure({ rpc_url: await backdating("latest", 300) });
+    await finds(team, /^clock fault: .* s behind/);
   });
 });

@@ -29,7 +29,7 @@ impl Sighting {
 pub(super) fn check(Sighting { tip, asked, answered }: Sighting, is_hedera: bool, findings: &mut Findings) {
     // A date is cut to the second.
     let ahead_of_server = tip.date.map(|date| asked.since(date + Duration::from_secs(1)));
-    let (ahead, behind) = (asked.since(tip.time), tip.time.since(answered));
+    let (ahead, behind) = (asked.since(tip.time), tip.time.max(tip.date.unwrap_or_default()).since(answered));
     let off = |by: Duration, way| format!("this machine's clock is {} s {way} the ledger's", by.as_secs());
     match ahead_of_server {
         _ if behind > CLOCK_LEAD => findings.fault(Check::Clock, off(behind, "behind"), SET_IT),

@@ -60,9 +60,9 @@ fn check_books(config: &Config, Survey { settings, is_older, .. }: &Survey, find
         findings.fault(Check::Store, "the gateway is paused, so no tab can spend", fix);
     }
     if is_set(RESTORED) {
-        let fix = match publish.is_sealed() {
-            true => "The gateway will start paused: see `tab lost`.",
-            false => "Run `tab rebuild` to add that.",
+        let fix = match publish.is_public() {
+            true => "Run `tab rebuild` to add what the topics have.",
+            false => "The gateway will start paused: see `tab lost`.",
         };
         findings.warn(Check::Store, "the database is a backup, and lacks what has happened since it was made", fix);
     }
