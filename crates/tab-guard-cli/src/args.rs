@@ -96,6 +96,9 @@ pub(crate) enum Command {
         #[arg(long = "for", value_name = "AGENT", default_value = "claude", ignore_case = true)]
         agent: Agent,
     },
+    /// Rule on one payment of the official x402 client, for the Python package's `guard_client`
+    #[command(hide = true)]
+    Client,
     /// Take the hook and the proxy out of your agents' settings. The config and the log stay
     Uninstall {
         /// Only out of these [default: all]

@@ -16,6 +16,7 @@ macro_rules! warn {
 
 mod agent;
 mod args;
+pub mod client;
 mod commands;
 pub mod config;
 pub mod home;

@@ -1,21 +1,16 @@
-//! Which offers an x402 client may be left to sign.
+//! Which offers an x402 client may be left to sign, and whether it signed the one that was allowed.
 
 use napi_derive::napi;
-use tab_guard::{Declined, Offer};
-use tab_x402::{Challenge, ChallengeLimits};
-
-/// Only an EVM payload shows its payee and amount, so only there can it be held against the ruling.
-pub(crate) fn payable(offer: &Offer) -> Result<(), Declined> {
-    if offer.network().is_hedera() {
-        return Err(Declined::Terms(format!("a client's payment on {} cannot be checked", offer.network())));
-    }
-    Ok(())
-}
+use tab_guard_cli::client::{self, Signed};
 
 /// Whether a challenge has an offer that can be ruled on.
 #[napi(catch_unwind)]
 pub fn is_payable(challenge: String) -> bool {
-    Challenge::from_json(challenge.as_bytes(), ChallengeLimits::default())
-        .and_then(|all| all.choose_by(payable))
-        .is_ok()
+    client::is_payable(&challenge)
+}
+
+/// Why a payment must be withheld, if it must. `offer` is what has become of the `allowed` one.
+#[napi(catch_unwind)]
+pub fn fault_in_payment(version: u32, allowed: String, offer: String, payment: String) -> Option<String> {
+    Signed { version: version.into(), allowed: &allowed, offer: &offer, payment: &payment }.fault()
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use napi_derive::napi;
 use serde_json::{Value, json};
 use tab_guard::{Approver, Decision, Error, Result, Ruling, ToolCall, Verdict, reason};
+use tab_guard_cli::client::payable;
 
-use crate::client::payable;
 use crate::job::Job;
 use crate::json::{answer, read, thrown, write};
 use crate::offer::Purchase;

@@ -4,7 +4,6 @@ import { TIMEOUT_MS } from "./deadline.js";
 import { type Approver, Guard, guardBehind } from "./guard.js";
 import { describe, toJson } from "./job.js";
 import { native, type Refusal } from "./native.js";
-import { changeIn, mismatchIn } from "./payload.js";
 import { PaymentRefused } from "./signer.js";
 import type { Hook, PricedIntent, Ruling } from "./types.js";
 
@@ -84,9 +83,8 @@ class Attempt {
   async check(payment: unknown): Promise<void> {
     if (!this.#allowed) return this.withhold("the client made it without asking");
     const { offer, copy } = this.#allowed;
-    // The token and the chain are signed but are not in the payload, so the offer must be as it was too.
-    const field = changeIn(offer, copy, this.#version) ?? mismatchIn(payment, copy, this.#version);
-    if (field) await this.withhold(`its ${field} is not what was allowed, so it was not sent; the allowed amount stays counted`);
+    const why = native.faultInPayment(this.#version, toJson(copy), toJson(offer), toJson(payment ?? null));
+    if (why !== null) await this.withhold(why);
   }
 
   async withhold(why: string): Promise<never> {

@@ -69,6 +69,7 @@ interface Addon {
   defaultConfig(): string;
   defaultWindowMs(): number;
   extractIntent(call: string): string;
+  faultInPayment(version: number, allowed: string, offer: string, payment: string): string | null;
   formatUsd(micro: string): string;
   genesis(): string;
   hashRecord(record: string): string;

@@ -3,6 +3,7 @@
 mod agents;
 mod anchor;
 mod child;
+mod client;
 mod fetch;
 mod install;
 mod keys;
@@ -51,6 +52,7 @@ fn dispatch(program: &Program<'_>, cli: Cli) -> Result<u8> {
         Command::Uninstall { agents } => uninstall::run(&home()?, &agents),
         Command::Allow(args) => policy::allow(&home()?, &args),
         Command::Revoke(args) => policy::revoke(&home()?, &args),
+        Command::Client => client::run(&home()?),
         Command::Pause => policy::pause(&home()?),
         Command::Resume => policy::resume(&home()?),
         Command::Status { json } => status::run(&home()?, json),
