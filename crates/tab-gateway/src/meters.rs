@@ -40,17 +40,24 @@ pub(crate) struct Meters {
     latency: Histogram,
 }
 
+fn name_of(code: Code) -> String {
+    serde_json::json!(code).as_str().unwrap_or_default().to_owned()
+}
+
 impl Default for Meters {
     fn default() -> Self {
-        let (spends, refusals): (CountedBy<_>, CountedBy<_>) = Default::default();
+        let (spends, refusals, faults): (CountedBy<_>, CountedBy<_>, CountedBy<_>) = Default::default();
         // A series that starts at 0 shows its first increase.
-        for outcome in ["paid", "free", "refused", "fault"] {
+        for outcome in ["paid", "held", "free", "refused", "fault"] {
             drop(spends.get_or_create(&[("outcome", outcome)]));
         }
         for rule in Rule::ALL {
             drop(refusals.get_or_create(&[("rule", rule.as_str())]));
         }
-        Self { spends, refusals, faults: Family::default(), latency: Histogram::new(SECONDS) }
+        for (code, _) in Code::ALL {
+            drop(faults.get_or_create(&[("code", name_of(*code))]));
+        }
+        Self { spends, refusals, faults, latency: Histogram::new(SECONDS) }
     }
 }
 
@@ -72,7 +79,7 @@ impl Meters {
             Ok(Ended::Held) => "held",
             Ok(Ended::Free) => "free",
             Err(fault) => {
-                let code = serde_json::json!(fault.code).as_str().unwrap_or_default().to_owned();
+                let code = name_of(fault.code);
                 match fault.hold_id.filter(|_| fault.code == Code::OutcomeUnknown) {
                     Some(hold) => tracing::warn!(%tab, code, %hold, ms, "a payment's outcome is not yet known"),
                     None => tracing::debug!(%tab, code, ms, "failed"),
