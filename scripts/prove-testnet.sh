@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Pays a seller once on a test network, and has the verifier find that payment on the ledger. It needs `tab` on the PATH.
+# Pays a seller once on a test network, and has the verifier find that payment on the ledger. It needs `tab` and curl.
 #
 #   prove-testnet.sh base-sepolia   FOLDER SELLER_URL         any seller that asks 0.05 or less for a GET
 #   prove-testnet.sh hedera-testnet FOLDER ACCOUNT KEY_FILE   an account with 100 hbar; Tab's demo seller is paid
 #
 # FOLDER keeps the keys and the books. The first run stops at the float to fund: send it test USDC, and run this again.
-# TAB_EVM_RPC_URL names another node, and TAB_MIRROR_URL a stand-in for Hedera on 127.0.0.1.
+# On that first run, TAB_EVM_RPC_URL can name another node, and TAB_MIRROR_URL a stand-in for Hedera on 127.0.0.1.
 set -euo pipefail
 
 fail() { echo "error: $*" >&2 && exit 1; }
@@ -44,11 +44,16 @@ if [[ $network == testnet ]]; then
   verify() { tab verify --network testnet "$@"; }
 else
   [[ -e gateway.toml ]] || tab init --network base-sepolia >/dev/null
+  # The gateway and the verifier both ask the config's node.
+  unset TAB_EVM_RPC_URL
   verify() { tab export books | tab verify --books - "$@"; }
 fi
 start serve
 export TAB_GATEWAY_URL=$at TAB_ACCOUNT_ID TAB_ADMIN_TOKEN TAB_TOKEN
 TAB_ACCOUNT_ID=proof-$(date +%s)-$$ TAB_ADMIN_TOKEN=$(<admin.token)
+metrics=$(curl --fail --silent --show-error --noproxy '*' --header @- "$at/metrics" <<<"Authorization: Bearer $TAB_ADMIN_TOKEN")
+empty=$(sed -n 's/^tab_float_usdc{.*account="\(.*\)"} 0\.0$/\1/p' <<<"$metrics")
+[[ -z $empty ]] || fail "the float is empty; on $1, send test USDC to $empty and run this again"
 host=${url#*://} && host=${host%%[/?]*}
 TAB_TOKEN=$(tab tabs open "$TAB_ACCOUNT_ID" --allowance 0.05 --every month --allow-host "$host" | grep -Eom1 'tab_[[:alnum:]_-]+')
 
@@ -58,8 +63,10 @@ tab spend "$url" --max 0.05 --output reply
 is_paid || fail "nothing was paid"
 
 echo "Waiting for the ledger's last word. On Base Sepolia that takes 20 to 30 minutes."
-for _ in {1..720}; do
-  verify --json >verdict.json || (($? == 3)) || break
+failures=0
+# A public node fails now and then, so only five failures in a row end the wait before its hour.
+while ((SECONDS < 3600 && failures < 5)); do
+  if verify --json >verdict.json; then failures=0; else ((++failures)); fi
   if is_decided; then break; fi
   sleep 5
 done
