@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
-import { ANSWER, authority, eventually, folder, freePort, listen, modelSeller, newPostgres, shell, site, start, startChain, Team } from "../evm/support.mjs";
+import { ANSWER, atEnd, authority, eventually, folder, freePort, listen, modelSeller, newPostgres, shell, site, start, startChain, Team } from "../evm/support.mjs";
 import { as, DEPLOY, edit, mounted, openFolder, prepare, startAs, startProxy, succeed, TAB } from "./support.mjs";
 
 const chain = await startChain();
@@ -30,7 +30,10 @@ edit(join(home, "gateway.toml"), {
   "version = 1\n": `version = 1\nlisten = "127.0.0.1:${port}"\nallow_hosts = ["127.0.0.1"]\n`,
 });
 const { float } = Object.assign(new Team(chain), { dir: home });
-await chain.mint(float, 1_000_000n);
+await chain.mint(float, 100_000_000n);
+// It is mounted read-only.
+chmodSync(home, 0o500);
+atEnd(() => chmodSync(home, 0o700));
 const command = services.gateway.command.map((word) => word.replace("0.0.0.0:8402", `127.0.0.1:${port}`));
 const gateway = startAs(services.gateway.user, [TAB, ...command], { cwd: home, env: { ...services.gateway.environment, SSL_CERT_FILE: trusted } });
 await gateway.logged(/"message":"serving"/);
@@ -68,7 +71,8 @@ test("a request whose connection breaks is not sent again", async () => {
   assert.deepEqual([(await other.send("/breaks")).resume().statusCode, arrivals], [502, 1]);
 });
 
-test("`tab health` names the float", async () => {
+test("`tab doctor` finds no fault, and `tab health` names the float", async () => {
+  await exec("doctor");
   assert.match(await exec("health"), new RegExp(float, "i"));
 });
 
