@@ -192,7 +192,7 @@ fn a_frame_that_cannot_be_read_is_a_violation_and_a_later_one_is_not() {
     cut.ledger.posts.last_mut().unwrap().bytes.pop();
     caught(&cut.report(), TopicChain, "the frame is malformed");
 
-    g.ledger.posts.last_mut().unwrap().bytes[0] = 2;
+    g.ledger.posts.last_mut().unwrap().bytes[0] = 3;
     let error = g.ledger.mirror_at(g.consensus).try_verify(TOPICS).unwrap_err();
     assert!(error.to_string().contains("upgrade"), "{error}");
 }
