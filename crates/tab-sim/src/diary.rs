@@ -34,6 +34,17 @@ impl Conduct {
         [Self::Honest, Self::Slow, Self::Denies, Self::SettlesLate, Self::NeverSettles, Self::Pretends, Self::ReusesId];
 }
 
+/// How a seller charges by use. Its shares are percentages of the most.
+#[derive(Clone, Copy, Debug)]
+pub struct Meter {
+    /// What it takes.
+    pub takes: u8,
+    /// What it says that it took.
+    pub says: u8,
+    /// Whether it settles through a contract of its own, so that the chain ties its transfer to no nonce.
+    pub is_batched: bool,
+}
+
 /// One thing that an agent wants to buy, however often it asks.
 #[derive(Clone, Copy, Debug)]
 pub struct Order {
@@ -49,11 +60,19 @@ pub struct Order {
     pub keyed: bool,
 }
 
+impl Order {
+    pub(crate) fn price(self) -> Usdc {
+        Usdc::from_micro(2000 * i64::from(self.items))
+    }
+}
+
 /// What a caller was told of a spend.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Told {
     /// It was paid.
     Paid(String, Usdc),
+    /// It costs this much at most, and the chain has yet to show how much.
+    Held(String, Usdc),
     /// It got the goods, and the seller let the payment expire.
     Free,
     /// It was refused.
@@ -67,6 +86,9 @@ pub enum Told {
 impl From<Option<Result<SpendReply, tab_gateway::Fault>>> for Told {
     fn from(reply: Option<Result<SpendReply, tab_gateway::Fault>>) -> Self {
         match reply {
+            Some(Ok(SpendReply { paid: Some(paid), .. })) if paid.held => {
+                Self::Held(paid.transaction_id.to_string(), paid.amount)
+            }
             Some(Ok(SpendReply { paid: Some(paid), .. })) => Self::Paid(paid.transaction_id.to_string(), paid.amount),
             Some(Ok(SpendReply { refused: Some(_), .. })) => Self::Refused,
             Some(Ok(_)) => Self::Free,
@@ -80,6 +102,8 @@ impl From<Option<Result<SpendReply, tab_gateway::Fault>>> for Told {
 #[derive(Clone, Debug)]
 pub(crate) struct Story {
     pub(crate) order: Order,
+    /// Set if its seller charges by use.
+    pub(crate) meter: Option<Meter>,
     /// The signed payments that reached the seller.
     pub(crate) signed: Vec<PaymentId>,
     /// The body of the seller's 2xx, if that reached a gateway.

@@ -18,7 +18,7 @@ mod team;
 
 pub use audit::{Audit, Entry, Failure, Record, Transfer};
 pub use backups::Backup;
-pub use diary::{Conduct, Order, Told};
+pub use diary::{Conduct, Meter, Order, Told};
 pub use executor::World;
 pub use faults::Fault;
 pub use machine::Machine;

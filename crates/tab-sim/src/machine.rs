@@ -9,7 +9,7 @@ use tab_core::chain::Chain;
 use tab_core::host::{BoxFuture, Clock};
 use tab_core::words::Publish;
 use tab_core::{Timestamp, TopicId};
-use tab_evm::{Deployment, EvmKey, EvmScheme};
+use tab_evm::{Deployment, EvmKey, EvmScheme, UptoScheme};
 use tab_gateway::seller::{Charge, RemoteFacilitator, Settler};
 use tab_gateway::store::SqliteStore;
 use tab_gateway::{Gateway, Hedera, Parts, Settings};
@@ -128,8 +128,11 @@ impl Machine {
         }
         if let Some(base) = &self.house.base {
             let scheme = EvmScheme::new(Deployment::BASE_SEPOLIA, self.house.base_key.clone());
-            schemes.push(Arc::new(if publish.is_sealed() { scheme.for_sealed_books() } else { scheme }));
-            chains.push(Base::reader(Link::new(self, process, base.clone()), clock.clone())?);
+            let scheme = if publish.is_sealed() { scheme.for_sealed_books() } else { scheme };
+            let chain = Base::reader(Link::new(self, process, base.clone()), clock.clone())?;
+            schemes.push(Arc::new(scheme.clone()));
+            schemes.push(Arc::new(UptoScheme::new(scheme, (*chain).clone())));
+            chains.push(chain);
         }
         Ok(Parts {
             hedera: publish.is_public().then_some(Hedera {

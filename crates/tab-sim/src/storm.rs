@@ -18,7 +18,7 @@ use tab_gateway::store::{PAUSED, Store};
 use tab_hedera::Signer;
 use tab_localnet::FAUCET;
 
-use crate::{Audit, Backup, Conduct, Failure, Fault, Order, Rig, Setup, Told, World, lock};
+use crate::{Audit, Backup, Conduct, Failure, Fault, Meter, Order, Rig, Setup, Told, World, lock};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// No request takes this long once faults have stopped.
@@ -361,6 +361,12 @@ impl Storm {
             keyed: !world.one_in(3),
         };
         let number = self.rig.place_in_team(order);
+        if order.seller.evm().is_some() && world.one_in(2) {
+            let takes = world.pick([0, 1, 40, 40, 100]);
+            // Only books that are published ahead cannot lose their tail, whose batches another's hold could account for.
+            let is_batched = self.rig.house.settings.publish == Publish::Ahead && world.one_in(4);
+            self.rig.meter(number, Meter { takes, says: world.pick([takes, takes, 0, 20, 100]), is_batched });
+        }
         if world.one_in(3) {
             return self.rig.call_by_sdk(number).await;
         }

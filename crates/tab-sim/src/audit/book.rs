@@ -152,7 +152,10 @@ impl<'a> Sums<'a> {
             self.own_money += amount;
         } else {
             self.unbooked.remove(entry.text("tx"));
-            self.in_doubt.remove(entry.text("tx"));
+            let hold = self.in_doubt.remove(entry.text("tx"));
+            if let Some(hold) = hold.filter(|hold| entry.is("debit") && hold.flag("upto") == Some(true)) {
+                *self.taken.entry(hold.number("w")).or_default() -= hold.number("amt") + amount;
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod book;
 mod debts;
+mod meters;
 mod money;
 mod promises;
 mod record;
@@ -150,6 +151,7 @@ impl Rig {
         }
         report::check(&reported, &record, &mut audit);
         team::check(&record, &diary, (&keys, self.house.settings.window), &mut audit);
+        meters::check(&record, &diary, &mut audit);
         money::check(&record, &diary, &mut audit);
         promises::check(&record, &diary, promises::Selling { charge: self.house.charge, claims_held }, &mut audit);
         for (tab, entries) in &record.books {

@@ -23,7 +23,8 @@ fn outflows(record: &Record, audit: &mut Audit) {
     for (id, transfer) in
         record.outflows.iter().filter(|(id, transfer)| transfer.memo != "house" && !record.lost.contains(*id))
     {
-        let (amount, booked) = (transfer.amount, booked.remove(id.as_str()).unwrap_or_default());
+        let most = notices.get(id.as_str()).filter(|_| record.untied.contains(id)).map(|(hold, _)| hold.number("amt"));
+        let (amount, booked) = (most.unwrap_or(transfer.amount), booked.remove(id.as_str()).unwrap_or_default());
         audit.require(amount == booked, "float_equals_books", || format!("{id} paid {amount}, and {booked} is booked"));
         let announced = |(notice, payee): &(&Entry, &str)| notice.at < transfer.at && *payee == transfer.party;
         audit.require(notices.get(id.as_str()).is_some_and(announced), "announced_first", || {

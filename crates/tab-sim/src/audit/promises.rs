@@ -18,9 +18,10 @@ pub(super) struct Selling {
 }
 
 pub(super) fn check(record: &Record, diary: &Diary, terms: Selling, audit: &mut Audit) {
-    let mut booked = BTreeMap::new();
+    let (mut booked, mut charged) = (BTreeMap::new(), BTreeMap::<_, i64>::new());
     for entry in record.all("debit").chain(record.all("repair")) {
         booked.entry(entry.text("tx")).or_insert(-entry.number("amt"));
+        *charged.entry(entry.text("tx")).or_default() -= entry.number("amt");
     }
     for (number, story) in
         diary.orders.iter().enumerate().filter(|(_, story)| !story.is_forgotten && !story.is_repeated)
@@ -42,6 +43,12 @@ pub(super) fn check(record: &Record, diary: &Diary, terms: Selling, audit: &mut 
         let signed = signed.first().map(ToString::to_string);
         let moved = signed.as_ref().is_some_and(|id| record.outflows.contains_key(id));
         let is_true = |told: &Told| match told {
+            Told::Held(id, most) => signed.as_ref() == Some(id) && story.meter.is_some() && *most == order.price(),
+            // Its debit may have been put right since.
+            Told::Paid(id, amount) if story.meter.is_some() => {
+                let was = |sums: &BTreeMap<&str, i64>| sums.get(id.as_str()) == Some(&amount.micro());
+                signed.as_ref() == Some(id) && (was(&booked) || was(&charged))
+            }
             // A seller's word that the store could not take is never booked, if it proves false.
             Told::Paid(id, amount) if !moved && !booked.contains_key(id.as_str()) => {
                 signed.as_ref() == Some(id) && goods.is_some() && amount.is_positive()

@@ -13,6 +13,7 @@ use tab_ledger::Topics;
 use tab_localnet::USDC;
 
 use crate::Rig;
+use crate::outside::Way;
 
 const CLOCK_LEAD: i64 = 30_000_000_000;
 
@@ -77,6 +78,10 @@ pub struct Record {
     pub books: BTreeMap<String, Vec<Entry>>,
     /// What the floats paid, by transaction id or nonce.
     pub outflows: BTreeMap<String, Transfer>,
+    /// What any block, replaced or not, has shown for each nonce. It is `None` where the block does not tie the two.
+    pub charges: BTreeMap<String, Vec<Option<i64>>>,
+    /// The outflows that the chain ties to no nonce.
+    pub untied: BTreeSet<String>,
     /// What the float received, by transaction id.
     pub inflows: BTreeMap<String, Transfer>,
     /// The outflows that the operator booked as lost.
@@ -114,10 +119,15 @@ impl Record {
                 Transfer { at, shown: at, amount: net.abs(), party: party.to_string(), memo },
             );
         }
-        for (payment, at, shown) in rig.house.base.iter().flat_map(|base| base.payments()) {
+        for (payment, way, at, shown) in rig.house.base.iter().flat_map(|base| base.payments()) {
             let (at, amount, party) = (at.as_nanos().try_into()?, payment.value.try_into()?, payment.to.to_string());
             let transfer = Transfer { at, shown: shown.as_nanos().try_into()?, amount, party, memo: String::new() };
             record.outflows.insert(PaymentId::Nonce(payment.nonce).to_string(), transfer);
+            record.untied.extend((way == Way::Batched).then(|| PaymentId::Nonce(payment.nonce).to_string()));
+        }
+        for (payment, way) in rig.house.base.iter().flat_map(|base| base.ever()) {
+            let charge = Some(payment.value.try_into()?).filter(|_| way != Way::Batched);
+            record.charges.entry(PaymentId::Nonce(payment.nonce).to_string()).or_default().push(charge);
         }
         Ok(record)
     }

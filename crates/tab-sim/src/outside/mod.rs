@@ -2,10 +2,11 @@
 
 mod base;
 mod buyers;
+mod meters;
 mod sdk;
 mod sellers;
 
-pub(crate) use base::Base;
+pub(crate) use base::{Base, Way};
 pub(crate) use buyers::{Agents, LyingFacilitator};
 use http::StatusCode;
 pub(crate) use sellers::{Sellers, Witness};

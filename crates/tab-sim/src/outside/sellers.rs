@@ -9,18 +9,16 @@ use http::StatusCode;
 use serde_json::{Value, json};
 use tab_client::v2::SpendRequest;
 use tab_core::host::{BoxFuture, Clock};
-use tab_core::{Address, PaymentId, Timestamp, Usdc};
+use tab_core::{PaymentId, Timestamp, Usdc};
 use tab_evm::Authorization;
 use tab_hedera::{Facilitator, Requirements, inspect};
 use tab_localnet::{NETWORK, Seller, Teller, USDC};
 use tab_x402::wire::{PAYMENT_REQUIRED, PAYMENT_SIGNATURE, decode_base64};
 use tab_x402::{Request, Response, Transport};
 
-use super::{Base, Reply, silence, status};
+use super::{Base, Reply, Way, meters, silence, status};
 use crate::diary::{Diary, Story};
 use crate::{Conduct, Order, Rig, Told, World, lock};
-
-const ITEM_MICRO_USDC: i64 = 2000;
 
 /// Every seller. A URL's query is the number of the order that it is for.
 pub(crate) struct Sellers {
@@ -37,8 +35,8 @@ pub(crate) struct Sellers {
 impl Sellers {
     async fn answer(&self, request: Request) -> Option<Reply> {
         let number: usize = request.url.query()?.parse().ok()?;
-        let order = lock(&self.diary).orders.get(number)?.order;
-        let amount = Usdc::from_micro(ITEM_MICRO_USDC * i64::from(order.items));
+        let (order, meter) = lock(&self.diary).orders.get(number).map(|story| (story.order, story.meter))?;
+        let amount = order.price();
         let header = request.headers.get(PAYMENT_SIGNATURE).and_then(|header| decode_base64(header.as_bytes()).ok());
         let (id, last_moment, settle): (PaymentId, _, BoxFuture<'static, Reply>) = match order.seller.hedera() {
             Some(pay_to) => {
@@ -52,12 +50,20 @@ impl Sellers {
                 (payment.id.into(), payment.deadline - Duration::from_millis(11_500), settle)
             }
             None => {
-                let Some(header) = header else { return self.challenge_on_base(&request, order.seller, amount) };
-                let (payment, base) = (authorization(&header)?, self.base.clone()?);
+                let Some(header) = header else { return self.challenge_on_base(&request, order, meter.is_some()) };
+                let payment = if meter.is_some() { meters::permit(&header) } else { authorization(&header) };
+                let payment = payment.filter(|payment| payment.value == amount.micro().unsigned_abs())?;
+                let base = self.base.clone()?;
                 let settle = Box::pin(async move {
-                    status(if base.settle(payment).await { StatusCode::OK } else { StatusCode::PAYMENT_REQUIRED })
+                    match meter {
+                        Some(meter) => meters::settle(base, payment, meter).await,
+                        None if base.settle(payment, Way::Exact).await => status(StatusCode::OK),
+                        None => status(StatusCode::PAYMENT_REQUIRED),
+                    }
                 });
-                (PaymentId::Nonce(payment.nonce), Timestamp::from_secs(payment.valid_before - 3), settle)
+                // A permit is valid in the second of its deadline too.
+                let last_moment = payment.valid_before - if meter.is_some() { 2 } else { 3 };
+                (PaymentId::Nonce(payment.nonce), Timestamp::from_secs(last_moment), settle)
             }
         };
         tracing::debug!(number, %id, ?order.conduct, "a seller has a payment");
@@ -65,10 +71,12 @@ impl Sellers {
         Some(self.behave(order, id, last_moment, settle).await)
     }
 
-    fn challenge_on_base(&self, request: &Request, pay_to: Address, amount: Usdc) -> Option<Reply> {
+    fn challenge_on_base(&self, request: &Request, order: Order, is_metered: bool) -> Option<Reply> {
         let offer = json!({
-            "scheme": "exact", "network": Base::NETWORK.id(), "asset": Base::NETWORK.usdc(), "payTo": pay_to,
-            "amount": amount.micro().to_string(), "maxTimeoutSeconds": self.life_seconds,
+            "scheme": if is_metered { "upto" } else { "exact" },
+            "network": Base::NETWORK.id(), "asset": Base::NETWORK.usdc(), "payTo": order.seller,
+            "amount": order.price().micro().to_string(), "maxTimeoutSeconds": self.life_seconds,
+            "extra": { "facilitatorAddress": order.seller },
         });
         let challenge = json!({ "x402Version": 2, "resource": { "url": request.url.as_str() }, "accepts": [offer] });
         let mut reply = Response { status: StatusCode::PAYMENT_REQUIRED, ..Response::default() };
@@ -155,9 +163,10 @@ impl Rig {
     pub fn place(&self, order: Order) -> usize {
         let orders = &mut lock(&self.diary).orders;
         let (signed, goods, told, bodies, activity, is_forgotten, is_by_sdk) = Default::default();
-        let (is_repeated, key, wait, approved) = Default::default();
+        let (is_repeated, key, wait, approved, meter) = Default::default();
         orders.push(Story {
             order,
+            meter,
             signed,
             goods,
             told,

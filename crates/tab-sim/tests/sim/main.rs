@@ -4,6 +4,7 @@
 mod after;
 mod clocks;
 mod health;
+mod metered;
 mod sealed;
 mod seeds;
 mod settling;

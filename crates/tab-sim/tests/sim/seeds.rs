@@ -35,6 +35,25 @@ fn every_seed_passes_and_every_fault_occurs() {
         records().any(|record| record.all(kind).any(is_it))
     };
     assert!(on_base("debit", "") && on_base("repair", "missing_debit") && on_base("repair", "missing_transfer"));
+    // What became of each `upto` hold: its receipts, whether they come to its most, and whether its transfer is tied.
+    let ends = records().flat_map(|record| {
+        record.all("hold").filter(|hold| hold.json["upto"] == true).map(|hold| {
+            let book = record.books[hold.text("tab")].iter().filter(|entry| entry.text("tx") == hold.text("pay"));
+            let kinds: Vec<_> = book.clone().map(|entry| entry.json.get("why").unwrap_or(&entry.json["t"])).collect();
+            let is_most = book.map(|entry| entry.number("amt")).sum::<i64>() == -hold.number("amt");
+            serde_json::json!([kinds, is_most, !record.untied.contains(hold.text("pay"))]).to_string()
+        })
+    });
+    let ends: BTreeSet<_> = ends.collect();
+    for end in [
+        r#"[[],false,true]"#,
+        r#"[["debit"],false,true]"#,
+        r#"[["debit"],true,true]"#,
+        r#"[["missing_debit"],false,true]"#,
+        r#"[["missing_debit"],true,false]"#,
+    ] {
+        assert!(ends.contains(end), "no upto hold ends as {end}: {ends:?}");
+    }
     assert!(records().filter(|record| !record.lost.is_empty()).count() >= 3, "few restores lose a payment");
     let has = |record: &Record, key| record.all("register").any(|register| register.json.get(key).is_some());
     assert!(records().filter(|record| has(record, "lost")).count() >= 3, "few lost stores leave a gap");
