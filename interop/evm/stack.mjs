@@ -15,7 +15,9 @@ import { toFacilitatorEvmSigner } from "@x402/evm";
 import { ExactEvmScheme as FacilitatorScheme } from "@x402/evm/exact/facilitator";
 import { ExactEvmScheme as SellerScheme } from "@x402/evm/exact/server";
 import { ExactEvmSchemeV1 as FacilitatorSchemeV1 } from "@x402/evm/exact/v1/facilitator";
-import { paymentMiddleware, x402ResourceServer } from "@x402/express";
+import { UptoEvmScheme as UptoFacilitatorScheme } from "@x402/evm/upto/facilitator";
+import { UptoEvmScheme as UptoSellerScheme } from "@x402/evm/upto/server";
+import { paymentMiddleware, setSettlementOverrides, x402ResourceServer } from "@x402/express";
 import express from "express";
 import { createWalletClient, defineChain, http, publicActions, toHex } from "viem";
 import { generatePrivateKey, privateKeyToAccount } from "viem/accounts";
@@ -94,6 +96,7 @@ function facilitatorApp() {
   });
   const facilitator = new x402Facilitator()
     .register(NETWORK, new FacilitatorScheme(signer))
+    .register(NETWORK, new UptoFacilitatorScheme(signer))
     .registerV1([/** @type {any} */ (NETWORK_V1)], new FacilitatorSchemeV1(signer));
 
   /** @type {(handler: (body: any) => unknown) => import("express").RequestHandler} */
@@ -125,7 +128,8 @@ function facilitatorApp() {
 function sellerApp(facilitatorUrl, payTo) {
   // Without an explicit url the client would talk to the public x402.org facilitator.
   const server = new x402ResourceServer(new HTTPFacilitatorClient({ url: facilitatorUrl }))
-    .register(NETWORK, new SellerScheme());
+    .register(NETWORK, new SellerScheme())
+    .register(NETWORK, new UptoSellerScheme());
   /** @type {(price: string, description: string) => import("@x402/core/server").RouteConfig} */
   const priced = (price, description) => ({
     accepts: { scheme: "exact", network: NETWORK, payTo, price },
@@ -140,10 +144,15 @@ function sellerApp(facilitatorUrl, payTo) {
       "GET /feed/100": priced("$0.20", "100 feed items"),
       "GET /cheap": priced("$0.001", "A cheap call"),
       "POST /echo": priced("$0.001", "Echoes the request body"),
+      "GET /metered": { accepts: { scheme: "upto", network: NETWORK, payTo, price: "$0.05", maxTimeoutSeconds: 30 } },
     }, server))
     .get("/feed/25", feed(25))
     .get("/feed/100", feed(100))
     .get("/cheap", (_req, res) => res.json({ ok: true }))
+    .get("/metered", (req, res) => {
+      setSettlementOverrides(res, { amount: String(req.query.charge) });
+      res.json({ ok: true });
+    })
     .post("/echo", express.raw({ type: () => true, limit: "10mb" }), (req, res) =>
       res.type(req.get("content-type") ?? "application/octet-stream").send(req.body ?? Buffer.alloc(0)));
 }
@@ -181,4 +190,5 @@ const facilitatorUrl = await listen(facilitatorApp());
 const sellerUrl = await listen(sellerApp(facilitatorUrl, payTo));
 console.log(JSON.stringify({
   rpcUrl, facilitatorUrl, sellerUrl, chainId: CHAIN_ID, network: NETWORK, token: TOKEN, buyer, buyerKey, payTo,
+  facilitator: wallet.account.address, multicall: MULTICALL3,
 }));

@@ -81,17 +81,20 @@ const RECEIPTS = {
     tx: bytes.transaction(ts),
   }),
   5: (bytes) => JSON.parse(bytes.text()),
+  7: (bytes) => ({ t: "debit", back: bytes.number(), amt: amount(-bytes.int()) }),
 };
 
 /** A frame's receipts, without what comes from other messages. @param {Buffer} frame @param {Place} place @returns {Generator<Item>} */
 function* unpack(frame, place) {
   const bytes = new Bytes(frame);
-  assert.equal(bytes.byte(), 1);
+  assert.ok([1, 2].includes(bytes.byte()));
   const [tok, window] = [bytes.text(), bytes.uint()];
   /** @type {Party[]} */
   const parties = [];
   /** @type {string | undefined} */
   let before;
+  /** @type {true | undefined} */
+  let upto;
   let [tab, i, ts] = ["", 0, 0n];
   while (!bytes.isRead) {
     const kind = bytes.number();
@@ -99,12 +102,14 @@ function* unpack(frame, place) {
       [tab, i, before] = [bytes.text(), bytes.number(), bytes.hex(32)];
     } else if (kind === 1) {
       parties.push({ cp: bytes.number() === 0 ? bytes.entity() : `0x${bytes.hex(20)}`, net: bytes.text() || undefined });
+    } else if (kind === 6) {
+      upto = true;
     } else {
       ts += bytes.int();
       const { back, ...keys } = RECEIPTS[kind](bytes, ts, parties);
-      const v = keys.vouched || !/^\d+\.\d+\.\d+$/.test(tab) ? 2 : 1;
-      yield { message: present({ v, ...keys, tab, i: i++, tok, ts: time(ts), w: Number(ts / SECOND / window) }), place, before, back };
-      before = undefined;
+      const v = upto ? 3 : keys.vouched || !/^\d+\.\d+\.\d+$/.test(tab) ? 2 : 1;
+      yield { message: present({ v, ...keys, upto, tab, i: i++, tok, ts: time(ts), w: Number(ts / SECOND / window) }), place, before, back };
+      before = upto = undefined;
     }
   }
 }
@@ -140,7 +145,7 @@ function bookOf(items) {
     if (message.i !== last + 1) continue;
     if (back !== undefined) {
       const { cp, hold, req, pay, amt } = book.get(message.i - back)?.message ?? assert.fail(`debit ${message.i} has no hold`);
-      Object.assign(message, { cp, hold, req, tx: pay, amt: `-${amt}` });
+      Object.assign(message, { cp, hold, req, tx: pay, amt: message.amt ?? `-${amt}` });
     }
     if (seal && before) assert.equal(before, seal, `the run at ${message.i} of ${message.tab} states another seal`);
     seal ??= message.publish && firstSeal(message);

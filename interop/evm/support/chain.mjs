@@ -8,7 +8,7 @@ import { start } from "./processes.mjs";
 
 /** @typedef {`0x${string}`} Hex */
 /** @typedef {Awaited<ReturnType<typeof startChain>>} Chain */
-/** @typedef {Record<"rpcUrl" | "facilitatorUrl" | "sellerUrl" | "network", string> & Record<"token" | "buyer" | "buyerKey" | "payTo", Hex> & { chainId: number }} Stack */
+/** @typedef {Record<"rpcUrl" | "facilitatorUrl" | "sellerUrl" | "network", string> & Record<"token" | "buyer" | "buyerKey" | "payTo" | "facilitator" | "multicall", Hex> & { chainId: number }} Stack */
 
 const abi = parseAbi([
   "function balanceOf(address) view returns (uint256)",
@@ -45,20 +45,19 @@ export async function startChain() {
 
   /** @type {Promise<unknown>} */
   let queue = Promise.resolve();
-  /**
-   * Calls the token, one call at a time so that an account's nonces cannot collide, and gives the transaction's hash.
-   * @param {string} functionName @param {unknown[]} args @param {{ key?: Hex, dataSuffix?: Hex }} options
-   */
-  function call(functionName, args, { key = stack.buyerKey, dataSuffix = "0x" } = {}) {
-    const data = /** @type {Hex} */ (encodeFunctionData(/** @type {any} */ ({ abi, functionName, args })) + dataSuffix.slice(2));
+  /** Sends one transaction at a time, so that an account's nonces cannot collide, and gives its hash. @param {Hex} to @param {Hex} data */
+  function send(to, data, key = stack.buyerKey) {
     const done = queue.then(async () => {
-      const hash = await client.sendTransaction({ account: privateKeyToAccount(key), to: stack.token, data, chain: null });
+      const hash = await client.sendTransaction({ account: privateKeyToAccount(key), to, data, chain: null });
       assert.equal((await client.waitForTransactionReceipt({ hash })).status, "success");
       return hash;
     });
     queue = done.catch(() => {});
     return done;
   }
+  /** Calls the token. @param {string} functionName @param {unknown[]} args @param {{ key?: Hex, dataSuffix?: Hex }} options */
+  const call = (functionName, args, { key, dataSuffix = "0x" } = {}) =>
+    send(stack.token, /** @type {Hex} */ (encodeFunctionData(/** @type {any} */ ({ abi, functionName, args })) + dataSuffix.slice(2)), key);
   /** @param {{ authorization: Record<string, unknown>, signature: Hex }} payload */
   const settle = ({ authorization, signature }) =>
     call("transferWithAuthorization", [...types.TransferWithAuthorization.map(({ name }) => authorization[name]), ...vrs(signature)]);
@@ -70,6 +69,7 @@ export async function startChain() {
   return {
     ...stack,
     rpc,
+    send,
     settle,
     /** Adds blocks, and no time. */
     mine,

@@ -13,6 +13,7 @@ import { offerOn } from "./sellers.mjs";
  * @typedef {object} Sale A request that came with a payment.
  * @property {Seen} request
  * @property {import("node:http").ServerResponse} response
+ * @property {any} payload What was signed.
  * @property {number} count How many have come, with this one.
  * @property {() => Promise<void>} take Settles, and does not say so.
  * @property {() => Promise<void>} settle Settles, and says so in the reply's headers.
@@ -23,6 +24,7 @@ import { offerOn } from "./sellers.mjs";
  * @property {number | (() => number)} [price] In micro-USDC, or that of each quote.
  * @property {number} [life] The offer's `maxTimeoutSeconds`.
  * @property {() => string} [payee] The address for each quote.
+ * @property {{ takes?: number, says?: number, facilitator?: string }} [upto] Makes the price the most. Its amounts are in micro-USDC.
  * @property {{ key: Buffer, cert: Buffer }} [tls]
  * @property {(request: Seen, response: import("node:http").ServerResponse) => unknown} [free] Sees each request first, and may answer it.
  */
@@ -32,7 +34,7 @@ import { offerOn } from "./sellers.mjs";
  * Its `takings` are what its payees hold on the chain.
  * @param {Chain} chain @param {(sale: Sale) => unknown} sell @param {Options} options
  */
-export async function site(chain, sell, { price = 3000, life = 120, payee = () => chain.payTo, tls, free } = {}) {
+export async function site(chain, sell, { price = 3000, life = 120, payee = () => chain.payTo, tls, free, upto } = {}) {
   const facilitator = new HTTPFacilitatorClient({ url: chain.facilitatorUrl });
   /** @type {{ url: string, host: string, requests: Seen[], payments: string[] }} */
   const kept = { url: "", host: "", requests: [], payments: [] };
@@ -49,7 +51,8 @@ export async function site(chain, sell, { price = 3000, life = 120, payee = () =
     if (response.headersSent) return;
 
     function challenge() {
-      const offer = { ...offerOn(chain), amount: String(typeof price === "number" ? price : price()), payTo: payee(), maxTimeoutSeconds: life };
+      const metered = upto && { scheme: "upto", extra: { facilitatorAddress: upto.facilitator ?? chain.facilitator } };
+      const offer = { ...offerOn(chain), ...metered, amount: String(typeof price === "number" ? price : price()), payTo: payee(), maxTimeoutSeconds: life };
       offers.set(offer.payTo, offer);
       const required = encodePaymentRequiredHeader({ x402Version: 2, resource: { url: kept.url + url }, accepts: [offers.get(offer.payTo)] });
       response.writeHead(402, { "content-type": "application/json", "payment-required": required }).end("{}");
@@ -57,15 +60,17 @@ export async function site(chain, sell, { price = 3000, life = 120, payee = () =
     if (!headers["payment-signature"]) return challenge();
 
     const payment = decodePaymentSignatureHeader(String(headers["payment-signature"]));
-    const count = kept.payments.push(/** @type {any} */ (payment.payload).authorization.nonce);
+    const payload = /** @type {any} */ (payment.payload);
+    const count = kept.payments.push((payload.authorization ?? payload.permit2Authorization).nonce);
     async function settled() {
-      const receipt = await facilitator.settle(payment, offers.get(payment.accepted.payTo));
+      const offer = offers.get(payment.accepted.payTo);
+      const receipt = await facilitator.settle(payment, { ...offer, amount: String(upto?.takes ?? offer.amount) });
       assert.ok(receipt.success, JSON.stringify(receipt));
-      return encodePaymentResponseHeader(receipt);
+      return encodePaymentResponseHeader({ ...receipt, ...(upto?.says !== undefined && { amount: String(upto.says) }) });
     }
     const take = async () => void (await settled());
     const settle = async () => void response.setHeader("payment-response", await settled());
-    await sell({ request, response, count, take, settle, challenge });
+    await sell({ request, response, payload, count, take, settle, challenge });
   }, tls);
   kept.host = new URL(kept.url).host;
   const balances = () => Promise.all([...offers.values()].map(({ payTo }) => chain.balance(payTo)));
