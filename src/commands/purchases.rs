@@ -67,10 +67,8 @@ fn row(purchase: &Purchase) -> [String; 9] {
         purchase.i.to_string(),
         time(purchase.ts),
         output::list([outcome.to_string()].into_iter().chain(detail)),
-        purchase.amount.map_or_else(
-            || optional(Some(purchase.spent).filter(|spent| *spent != Usdc::ZERO).map(Usdc::exact)),
-            Usdc::exact,
-        ),
+        // A seller who charges by use takes less than it asked.
+        optional(Some(purchase.spent).filter(|spent| *spent != Usdc::ZERO).or(purchase.amount).map(Usdc::exact)),
         optional(purchase.status),
         optional(purchase.key),
         format!("{method} {host}{path}"),

@@ -76,7 +76,7 @@ function answer(result: SpendResult, offset: number, most: number): Output {
   const { status: sellerStatus, contentType: type, sellerReason: reason, headers, ...rest } = result;
   const [contentType, sellerReason] = [type, reason].map((text) => text?.slice(0, LONGEST_REMARK));
   const shown = { ...(offset === 0 && fitting(headers, Math.max(most, HEADERS_ROOM))), ...part(result, offset, most) };
-  const payment = result.outcome === "paid" ? `Paid ${result.amount} USDC to ${result.seller}.` : "No payment was asked.";
+  const payment = result.outcome === "paid" ? `Paid ${result.held ? "up to " : ""}${result.amount} USDC to ${result.seller}.` : "No payment was asked.";
   return {
     raw: { ...rest, sellerStatus, contentType, sellerReason, ...shown },
     humanMessage: `${payment} The seller ${sellerStatus ? `answered ${sellerStatus}` : "never answered"}.${sellersReason(sellerReason)}`,

@@ -11,7 +11,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Whether the gateway can book a spend, and where it publishes its books. */
+        /**
+         * Whether the gateway can book a spend, and where it publishes its books.
+         * @description With private books `topics`, `floatAccount` and `mirrorUrl` are null. A paused gateway answers 200, with `paused`.
+         */
         get: operations["health"];
         put?: never;
         post?: never;
@@ -130,7 +133,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Export books that are never published: every message of every tab, as JSON lines, for `tab verify --books`. */
+        /**
+         * Export private books, for `tab verify --books`.
+         * @description It is every message of every tab, as JSON lines. The answer is 503 if the node is down or over 10 minutes behind, and
+         *     400 for published books.
+         */
         get: operations["books"];
         put?: never;
         post?: never;
@@ -147,10 +154,16 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the transfers out of the float that no hold in sealed books explains. */
+        /**
+         * List the transfers out of the float that no hold in sealed books explains.
+         * @description It gives up to 1,000 that are not booked, oldest first, with `paused`, and `completeAt` while more can join them.
+         */
         get: operations["lost"];
         put?: never;
-        /** Book such transfers as lost. A thief's look the same. */
+        /**
+         * Book such transfers as lost. A thief's look the same.
+         * @description It takes up to 1,000.
+         */
         post: operations["book_lost"];
         delete?: never;
         options?: never;
@@ -404,7 +417,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Server-sent events: each message once the mirror shows it or, in sealed books, once it is stored, with its `topic`, `seq` and `at`. */
+        /**
+         * Each message, as a server-sent event.
+         * @description It comes once the mirror shows it or, in sealed books, once it is stored, with its `topic`, `seq` and `at`. After a
+         *     reconnect, read the other routes again. Past `limits.event_readers` the answer is 429.
+         */
         get: operations["events"];
         put?: never;
         post?: never;
@@ -475,7 +492,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** What was spent, by tab, key, seller, model, note or day, with each float's statement. */
+        /**
+         * What was spent, by tab, key, seller, model, note or day, with each float's statement.
+         * @description A tab or a key gets its own. An operator gets all tabs, and the statements.
+         */
         get: operations["report"];
         put?: never;
         post?: never;
@@ -526,7 +546,11 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Where a tab stands. */
+        /**
+         * Where a tab stands.
+         * @description Its balance, holds, `available`, ceiling, caps and terms. A token adds its `name` and `hosts`, and a key's that
+         *     `key`.
+         */
         get: operations["state"];
         put?: never;
         post?: never;
@@ -560,7 +584,10 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** A tab's ceiling, its inputs and its history. */
+        /**
+         * A tab's ceiling, its inputs and its history.
+         * @description It has the inputs' hash, the last 100 changes, and what the next tier needs.
+         */
         get: operations["ceiling"];
         put?: never;
         post?: never;
@@ -611,7 +638,12 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** A tab's holds, debits, credits, refusals and repairs. */
+        /**
+         * A tab's holds, debits, credits, refusals and repairs.
+         * @description `at` is consensus time, and is null until the mirror shows the message. In private books `at` and `seq` stay null.
+         *     Under `"after"` they are those of the entry's `frame`, which others share. With `q`, even an empty page can have a
+         *     `Link`.
+         */
         get: operations["entries"];
         put?: never;
         post?: never;
@@ -1304,13 +1336,18 @@ export interface components {
         Outcome: "clean" | "carried" | "missed";
         /** @description A payment to a seller. */
         Paid: {
-            /** @description How much. */
+            /** @description How much or, with `held`, the most that it can be. */
             amount: components["schemas"]["Usdc"];
             /**
              * Format: int64
              * @description How long it took from the request to the booking.
              */
             elapsedMs: number;
+            /**
+             * @description Set if the seller charges by use, and the chain has not yet shown what it took. Repeating the idempotency key
+             *     later gives that, and so does the purchase log.
+             */
+            held?: boolean;
             /** @description The hold that it closed. */
             holdId: string;
             /**
@@ -1396,6 +1433,8 @@ export interface components {
              * @description The seller's HTTP status, if it answered with anything but a price.
              */
             status?: number | null;
+            /** @description Set if the seller charges by use, so that `price` is only the most that it can take. */
+            upto?: boolean;
             wouldRefuse?: components["schemas"]["Refused"] | null;
         };
         /**
@@ -2897,7 +2936,7 @@ export interface operations {
                 order?: "asc" | "desc";
                 /** @description Only receipts of this kind. */
                 kind?: components["schemas"]["EntryKind"];
-                /** @description Only those with this text, such as a part of an id. One request looks at 50,000 messages: follow its `Link`. */
+                /** @description Only those with this text, in an id, counterparty, amount or rule. One request looks at 50,000 messages. */
                 q?: string;
             };
             header?: never;
