@@ -83,8 +83,8 @@ impl<R: BufRead> Export<R> {
         let Some((number, text)) = self.lines.next()? else { return Ok(None) };
         let entry = match Message::decode(text.as_bytes()) {
             Ok(message) => Entry::Message(message.into()),
-            // Every message of an export is of version 2, so one of those that cannot be read was spoiled.
-            Err(MessageError::Version(version @ 3..)) => {
+            // Every message of an export is of version 2 or 3, so one of those that cannot be read was spoiled.
+            Err(MessageError::Version(version @ 4..)) => {
                 return Err(Error::Export(format!(
                     "has a message of version {version} at line {number}: upgrade this program"
                 )));
