@@ -1,5 +1,7 @@
 // A local chain, a funded key and a stand-in model seller, for following docs/start/team.md with no network and no money.
 
+import { once } from "node:events";
+import { test } from "node:test";
 import { modelSeller, startChain } from "../evm/support.mjs";
 
 const chain = await startChain();
@@ -13,3 +15,6 @@ A local chain and a model seller are running. In each terminal where you run tab
 Use ${seller.host} as the seller's host, and ${seller.url} in place of https://api.seller.example.
 The seller takes any model's name. Ctrl-C stops all this.
 `);
+
+// The rig stops what it started once its file's tests are over.
+test("the rehearsal", async () => void (await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")])));
