@@ -16,4 +16,4 @@ promtool check rules deploy/alerts.yml
 promtool test rules interop/deploy/alerts.test.yml
 
 interop/evm/node_modules/.bin/tsc -p interop/deploy
-node --test --test-concurrency=2 --test-timeout=600000 --test-reporter=spec interop/deploy/*.test.mjs
+node --test --test-concurrency=4 --test-timeout=600000 --test-reporter=spec interop/deploy/*.test.mjs
