@@ -31,6 +31,7 @@ groups:
         annotations:
           summary: No tab can spend. If nobody paused the gateway, its log says why it paused itself.
 
+      # Only private books count this fault. With published ones, TabFloatLow is the warning.
       - alert: TabFloatShort
         expr: sum by (job) (increase(tab_faults_total{code="FLOAT_SHORT"}[10m])) > 0
         labels: { severity: critical }

@@ -35,7 +35,7 @@ first_payment() (
   cp target/cargo-timings/cargo-timing.html "$checkout/target/first-run/$1.html"
 )
 
-now=$(first_payment HEAD installed/bin/tab install --debug --path . --root installed)
+now=$(first_payment HEAD installed/bin/tab install --profile quick --path . --root installed)
 first=$(first_payment 32ebd81 target/release/tab build --release --bin tab)
 awk -v now="$now" -v first="$first" 'BEGIN {
   printf "this commit %d s, the first release %d s: %.2f of it (target: at most 0.5)\n", now, first, now / first

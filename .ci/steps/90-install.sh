@@ -3,7 +3,7 @@
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-# The dependencies are built once for both, and without optimisation.
+# The dependencies are built once for both, with the profile that the README names.
 export CARGO_TARGET_DIR=$checkout/target
 
 try() {
@@ -14,7 +14,7 @@ try() {
 cargo package --workspace --locked --no-verify --allow-dirty --exclude tab-node --exclude tab-sim
 cd "$scratch"
 
-cargo install --debug --locked --root from-git --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" tab-cli
+cargo install --profile quick --locked --root from-git --git "file://$checkout" --rev "$(git -C "$checkout" rev-parse HEAD)" tab-cli
 try from-git
 
 mkdir crates
@@ -24,5 +24,5 @@ for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
   folder=$(basename "$crate" .crate)
   [[ $folder == tab-cli-* ]] || patches+=(--config "patch.crates-io.${folder%-*}.path='$scratch/crates/$folder'")
 done
-cargo install --debug --root from-crates --path crates/tab-cli-* "${patches[@]}"
+cargo install --profile quick --root from-crates --path crates/tab-cli-* "${patches[@]}"
 try from-crates

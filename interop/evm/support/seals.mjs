@@ -1,4 +1,4 @@
-// Seals and exports as docs/sealed-books.md describes them. This shares no code with the gateway, so it tests that page.
+// Seals and exports as docs/reference/books.md describes them. This shares no code with the gateway, so it tests that page.
 
 import { createHash } from "node:crypto";
 import { canonical } from "../../support/frames.mjs";
