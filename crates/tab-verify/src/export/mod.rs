@@ -3,7 +3,7 @@
 mod lines;
 mod scope;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::BufRead;
 use std::time::Duration;
 
@@ -72,7 +72,7 @@ struct Replay {
     tabs: Tabs,
     origins: Origins,
     /// The `i` of each tab's last line.
-    last_i: BTreeMap<TabId, u64>,
+    last_i: HashMap<TabId, u64>,
     payments: Payments,
     floats: Vec<(Span, History)>,
     /// The transfers that no hold had named when they were read.

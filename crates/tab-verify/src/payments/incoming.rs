@@ -1,11 +1,12 @@
 //! Money into the float: sales and deposits.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use tab_core::{PaymentId, TabId, Timestamp};
 use tab_ledger::{Credit, Movement};
 
 use super::other_than;
+use super::recent::Recent;
 use crate::findings::{Findings, Place};
 use crate::tabs::Tabs;
 use crate::{Check, PATIENCE, Subject};
@@ -28,7 +29,7 @@ struct Deposit {
 pub(super) struct Incoming {
     without_transfer: BTreeMap<PaymentId, Booked>,
     without_credit: BTreeMap<PaymentId, Movement>,
-    matched: HashSet<PaymentId>,
+    matched: Recent,
     deposits: Vec<Deposit>,
 }
 

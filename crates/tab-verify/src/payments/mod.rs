@@ -1,13 +1,13 @@
 //! Receipts, held against transfers.
 //!
-//! The parts of a payment come in any order, and are kept until they agree. After that its id is, unless it
-//! is sealed and so cannot come twice.
+//! The parts of a payment come in any order, and are kept until they agree. After that only its id is, for a while.
 //! Money in and money out are kept apart: a seller's fee payer can put any transaction under our payment's id.
 
 mod floats;
 mod history;
 mod incoming;
 mod outgoing;
+mod recent;
 mod strays;
 mod trail;
 mod untied;

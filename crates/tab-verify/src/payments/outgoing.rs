@@ -1,11 +1,12 @@
 //! Money out of the float: purchases, payouts and the house's own.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tab_core::chain::Traits;
 use tab_core::{Network, PaymentId, Timestamp};
 use tab_ledger::{CLOCK_LEAD, Debit, Hold, Movement, Repair, Settlement};
 
+use super::recent::Recent;
 use super::trail::{Entry, Fault, Notice, Remedy, Trail};
 use super::{ChainCut, Strays, untied};
 use crate::findings::{Findings, Place};
@@ -15,8 +16,8 @@ use crate::{Check, PATIENCE, Subject};
 
 pub(super) struct Outgoing {
     chain: Option<ChainCut>,
-    open: BTreeMap<PaymentId, Box<Trail>>,
-    finished: HashSet<PaymentId>,
+    open: HashMap<PaymentId, Box<Trail>>,
+    finished: Recent,
     /// The transfers that their chain dates before their float was named, which need no receipt.
     before_books: HashSet<PaymentId>,
     /// How many sealed holds were overdue when they were published.
@@ -25,7 +26,7 @@ pub(super) struct Outgoing {
 
 impl Outgoing {
     pub fn new(chain: Option<ChainCut>) -> Self {
-        Self { chain, open: BTreeMap::new(), finished: HashSet::new(), before_books: HashSet::new(), late: 0 }
+        Self { chain, open: HashMap::new(), finished: Recent::default(), before_books: HashSet::new(), late: 0 }
     }
 
     pub fn names(&self, id: PaymentId) -> bool {
@@ -43,7 +44,10 @@ impl Outgoing {
             empty => *empty = Some(part),
         }
         if payment.is_finished() {
-            self.finished.extend(payment.notice.filter(|notice| notice.sealing.is_none()).map(|_| id));
+            // A sealed payment cannot come twice.
+            if payment.notice.is_some_and(|notice| notice.sealing.is_none()) {
+                self.finished.insert(id);
+            }
             self.open.remove(&id);
         }
         Ok(())
@@ -119,13 +123,14 @@ impl Outgoing {
         }
     }
 
-    pub fn finish(mut self, strays: &mut Strays, findings: &mut Findings) {
-        untied::explain(&mut self.open, strays, self.chain, findings);
+    pub fn finish(self, strays: &mut Strays, findings: &mut Findings) {
+        let mut open = BTreeMap::from_iter(self.open);
+        untied::explain(&mut open, strays, self.chain, findings);
         if self.late > 0 {
             let late = counted(self.late, "hold");
             findings.report.notes.push(format!("published late, over 10 minutes after the money left: {late}"));
         }
-        for (id, payment) in self.open {
+        for (id, payment) in open {
             let subject = |place| Subject::payment(id, Some(place));
             let Some(notice) = payment.notice else {
                 let unnamed = payment.transfer.iter().filter(|_| !self.before_books.contains(&id));

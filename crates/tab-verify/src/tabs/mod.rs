@@ -3,7 +3,7 @@
 mod audit;
 mod scoring;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use audit::Audit;
 pub(crate) use audit::Miss;
@@ -51,7 +51,7 @@ struct Tab {
 
 #[derive(Default)]
 pub(crate) struct Tabs {
-    tabs: BTreeMap<TabId, Box<Tab>>,
+    tabs: HashMap<TabId, Box<Tab>>,
     /// The places that are remembered for good.
     pinned: Places,
     /// Those that were published again too late to be compared. Only a run that pins them can tell a repeat from a fork.
@@ -120,7 +120,7 @@ impl Tabs {
 
     /// Reports what each tab lacks at the cut.
     pub fn finish(&mut self, findings: &mut Findings) {
-        for (id, tab) in &mut self.tabs {
+        for (id, tab) in BTreeMap::from_iter(&mut self.tabs) {
             if let Some(place) = tab.reel.waiting().map(|(_, (place, _))| *place).min_by_key(|place| place.consensus) {
                 let detail = format_args!("the tab's message with i {} has not been published", tab.reel.next_i());
                 findings.owed(Check::TabSequence, place, place.consensus + PATIENCE, detail);

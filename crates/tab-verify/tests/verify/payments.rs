@@ -248,6 +248,24 @@ fn one_transfer_gives_one_credit_across_all_tabs() {
 }
 
 #[test]
+fn a_transfer_that_is_no_longer_remembered_serves_no_second_credit_or_debit() {
+    let mut g = Gateway::with(granted("1.00"));
+    let (sale, spend) = (g.earn(PAYERS[0], "1.00"), g.spend("0.01"));
+    for _ in 0..2 * 3500 {
+        g.earn(PAYERS[0], "0.000001");
+        g.spend("0.000001");
+    }
+    assert_valid(&g.report());
+    g.credit(PAYERS[0], "1.00", true, sale);
+    let again = Hold { pay: spend.pay, ..g.draft(SELLER, "0.01") };
+    let again = g.take(again);
+    g.debit(again);
+    let report = g.report_after(700);
+    caught(&report, ReceiptMatchesTransfer, "no such transfer");
+    caught(&report, ReceiptMatchesTransfer, "with no transfer and no repair");
+}
+
+#[test]
 fn a_deposit_to_an_open_tab_is_credited_within_ten_minutes() {
     let mut g = Gateway::with(starter());
     g.send(OWNER, FLOAT, "2.00", "0.0.3001");
