@@ -49,13 +49,18 @@ impl Pool {
         Self::scoped(server, size, schema, Scope::Session)
     }
 
+    /// The same, for statements that find rows by their keys. Planning those each time would cost more than running them.
+    pub fn for_lookups(server: &Server, size: usize, schema: &'static str) -> Result<Self, Error> {
+        Self::scoped(server, size, schema, Scope::Lookups)
+    }
+
     pub(crate) fn scoped(server: &Server, size: usize, schema: &'static str, scope: Scope) -> Result<Self, Error> {
         let mut config = server.config.clone();
         config.connect_timeout(server.config.get_connect_timeout().copied().unwrap_or(CONNECT));
         config.application_name(server.config.get_application_name().unwrap_or(schema));
         let manager = Manager::new(config, MakeRustlsConnect::new(server.tls()?));
         let mut builder = deadpool_postgres::Pool::builder(manager).max_size(size);
-        if scope == Scope::Session {
+        if scope != Scope::Transaction {
             let session: Arc<str> = scope.settings(schema).into();
             builder = builder.post_create(Hook::async_fn(move |client: &mut ClientWrapper, _| {
                 let session = Arc::clone(&session);

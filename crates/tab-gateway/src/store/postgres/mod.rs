@@ -75,7 +75,7 @@ impl PostgresStore {
     /// Connects, and creates the schema or brings it up to date.
     pub async fn open(server: &Server) -> StoreResult<Self> {
         let pool = |size| Pool::new(server, size, SCHEMA);
-        let store = Self { main: pool(14)?, scans: pool(4)?, leases: pool(2)? };
+        let store = Self { main: Pool::for_lookups(server, 14, SCHEMA)?, scans: pool(4)?, leases: pool(2)? };
         let migrated = store.main.migrate(&MIGRATIONS).await;
         migrated.map(|()| store).map_err(|error| StoreError(format!("cannot open the PostgreSQL database: {error}")))
     }
