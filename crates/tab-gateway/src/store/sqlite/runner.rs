@@ -1,7 +1,7 @@
 //! Where SQLite's blocking calls run: on threads of their own, or in the caller.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
@@ -48,10 +48,8 @@ pub(super) enum Runner {
         writer: Thread,
         reader: Thread,
         scanner: Thread,
-        /// For a short read while nothing is being written. Waking a thread would take longer than the read.
+        /// For a short read while no other has it. Waking a thread would take longer than the read.
         at_hand: Mutex<Option<Connection>>,
-        /// Each write holds a clone.
-        writing: Arc<()>,
     },
 }
 
@@ -85,13 +83,12 @@ impl Runner {
             reader: Thread::start("store-read", reader, read_all)?,
             scanner: Thread::start("store-scan", scanner, scan_all)?,
             at_hand: Some(at_hand).into(),
-            writing: Arc::default(),
         })
     }
 
     /// The last connection to close folds the log into the file and deletes it, so they close one at a time.
     pub(super) async fn close(&self) {
-        if let Self::Threads { writer, reader, scanner, at_hand, .. } = self {
+        if let Self::Threads { writer, reader, scanner, at_hand } = self {
             drop(lock(at_hand).take());
             for thread in [scanner, reader, writer] {
                 thread.close().await;
@@ -114,23 +111,19 @@ impl Runner {
         work: impl Fn(&Connection) -> StoreResult<T> + Send + 'static,
         keep: fn(&T) -> bool,
     ) -> StoreResult<T> {
-        if let (Self::Threads { at_hand, writing, .. }, Lane::Read) = (self, lane)
-            && Arc::strong_count(writing) == 1
+        if let (Self::Threads { at_hand, .. }, Lane::Read) = (self, lane)
             && let Ok(Some(db)) = at_hand.try_lock().as_deref()
         {
             return work(db);
         }
-        let ((caller, answered), mut _writing) = (oneshot::channel(), None);
+        let (caller, answered) = oneshot::channel();
         let work: Work = Box::new(Waiting { work, keep, result: None, caller });
         match (self, lane) {
             (Self::Inline(db), Lane::Read | Lane::Scan) => read(&lock(db), work),
             (Self::Inline(db), Lane::Write | Lane::Lease) => commit(&mut lock(db), vec![work]),
             (Self::Threads { reader, .. }, Lane::Read) => reader.send(work),
             (Self::Threads { scanner, .. }, Lane::Scan) => scanner.send(work),
-            (Self::Threads { writer, writing, .. }, Lane::Write | Lane::Lease) => {
-                _writing = Some(Arc::clone(writing));
-                writer.send(work);
-            }
+            (Self::Threads { writer, .. }, Lane::Write | Lane::Lease) => writer.send(work),
         }
         answered.await.map_err(|_| StoreError("the database's thread has stopped".to_owned()))?
     }
