@@ -171,6 +171,7 @@ describe("a refusal is a 402 that names its rule", AT_ONCE, () => {
       while (reply.status === 200 && shop.payments.length < 3);
       assertRefused(reply, rule);
       assert.equal(Number(reply.headers["retry-after"]), reply.refused.evidence.retryInSeconds);
+      assert.match(reply.refused.guidance, /^Wait for \d+[a-z]/);
     });
   }
 });

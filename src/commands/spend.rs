@@ -162,12 +162,7 @@ fn is_routine(header: &str) -> bool {
     header.starts_with("access-control-") || names.split(' ').any(|name| name == header)
 }
 
-pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, evidence, approval, .. }: &Refused) -> Result<()> {
-    // The guidance names a figure that only `--json` shows.
-    let wait = evidence.get("retryInSeconds").and_then(serde_json::Value::as_u64).map(std::time::Duration::from_secs);
-    let guidance = wait.map_or(guidance.clone(), |wait| {
-        guidance.replace("evidence.retryInSeconds", &humantime::format_duration(wait).to_string())
-    });
+pub fn show_refusal(verdict: &str, Refused { rule, reason, guidance, approval, .. }: &Refused) -> Result<()> {
     let asked = output::optional(approval.as_ref().map(|asked| format!("\nApproval {} is {}.", asked.id, asked.state)));
     output::line(format_args!("{verdict}: {rule}\n{reason}\n{guidance}{asked}"))
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::iter::{from_fn, once};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
+use humantime_serde::re::humantime::format_duration;
 use serde_json::value::RawValue;
 use tab_client::v2::{Refused, SpendReply};
 use tab_client::{Asked, Paid};
@@ -135,7 +137,14 @@ pub(super) fn explained(Refusal { rule, reason, guidance, evidence, approval }: 
     let approval = approval.map(|asked| Asked { id: asked.id.to_string(), state: asked.state, lapses_at: asked.until });
     // Only time renews a key's limit.
     let retryable = rule.retryable() && (rule != Rule::KeyLimit || evidence.contains_key("retryInSeconds"));
-    Refused { rule, reason, evidence, guidance: guidance.to_owned(), retryable, approval }
+    // An SDK's error shows the sentence, and not the evidence.
+    let guidance = match evidence.get("retryInSeconds").and_then(|seconds| seconds.as_u64()) {
+        Some(wait) => {
+            guidance.replace("evidence.retryInSeconds", &format_duration(Duration::from_secs(wait)).to_string())
+        }
+        None => guidance.to_owned(),
+    };
+    Refused { rule, reason, evidence, guidance, retryable, approval }
 }
 
 #[cfg(test)]
