@@ -185,8 +185,28 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
     await chain.cancelPermit(team.key, nonceOf(permits[2]));
     const { notes } = await assertWhole(team, 6000, 300);
     assert.match(notes.join("\n"), /booked at the most.*2 payments/);
+    const later = await team.verify(undefined, "--since", new Date(((await chain.time()) - 1) * 1000).toISOString());
+    assert.deepEqual([later.code, later.violations], [0, []], "the batch is before the span, and its holds are still read");
     const [{ opening, topUps }] = (await team.json("report")).floats;
     assert.equal(micro(opening) + micro(topUps), 100_005_700);
+  });
+
+  test("list what a batch took beyond the one hold of it that a backup has", async () => {
+    const [team, permits] = [await approved(await startTeam(chain)), []];
+    const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 60, upto: { facilitator: chain.multicall } });
+    await pay(team, `${shop.url}/a`);
+    const restore = await team.backUp();
+    await pay(team, `${shop.url}/b`);
+    await chain.batch([[permits[0], 2000n], [permits[1], 1500n]]);
+    await restore();
+    await eventually(async () => {
+      await chain.finalise();
+      await sleep(3000);
+      assert.deepEqual((await team.json("lost")).transfers.map(({ amount }) => micro(amount)), [1500]);
+      await standsAt(team, 3000);
+    });
+    await team.ok("lost", "book", "--all");
+    assert.equal((await team.verify(undefined, "--accept-lost")).code, 0);
   });
 
   test("pause a gateway whose backup lacks their payments, each of which is listed", async () => {

@@ -48,7 +48,11 @@ impl Reconciler {
             ours.get(&PaymentKey::of(movement)).filter(|row| movement.is_signed && movement.is_drawn == row.ticket.upto)
         };
         let explained = join_all(page.iter().map(|movement| self.book(movement, row(movement), is_final, actor))).await;
-        let explained = explained.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut explained = explained.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let untied = untied::explain(&self.chains, &page, is_final).await?;
+        for (movement, is_explained) in page.iter().zip(&mut explained) {
+            *is_explained |= untied.contains(&movement.id);
+        }
         let moved = page.iter().zip(&explained).filter_map(|(movement, is_explained)| {
             Some(Moved::of(movement, kind(movement, row(movement), *is_explained)?))
         });
@@ -91,7 +95,7 @@ impl Reconciler {
                 Err(fault) if fault.code == Code::TabNotFound => false,
                 credited => credited.map(|()| true)?,
             },
-            (None, ..) => movement.is_house || untied::explain(&self.chains, movement, is_final).await?,
+            (None, ..) => movement.is_house,
         })
     }
 

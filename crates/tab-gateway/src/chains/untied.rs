@@ -1,47 +1,96 @@
 //! Transfers that may be `upto` payments, and that the chain ties to no nonce. Each such payment is booked at its most.
 
-use tab_core::Timestamp;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tab_core::{Address, PaymentId, Timestamp, Usdc};
 use tab_ledger::Movement;
 use tab_ledger::machine::{Observation, PaymentRow, PaymentState};
 
 use super::Chains;
-use crate::store::movements::{self, Kind, Moved};
+use crate::store::movements::{self, Moved};
 use crate::{Code, Fault};
 
-/// Whether a payment can account for a transfer: one to that payee, live then, for no less, and with no other transfer.
+/// Those of a page's untied transfers that payments can account for.
 ///
-/// Once its block is final, such a payment's nonce must have been used too.
-pub(crate) async fn explain(chains: &Chains, transfer: &Movement, is_final: bool) -> Result<bool, Fault> {
-    let Some((payee, amount)) = transfer.untied() else { return Ok(false) };
-    let (mut is_explained, mut in_doubt) = (false, false);
-    for row in movements::upto_live_at(&*chains.store, payee, transfer.at).await? {
-        let is_over = row.check_at().is_none();
-        if amount > row.ticket.amount || (is_over && row.amount() < row.ticket.amount) || (is_explained && !is_over) {
-            continue;
-        }
-        if !is_final && !is_over {
-            is_explained = true;
-            continue;
-        }
-        match chains.observe(&row, Timestamp::from_nanos(u64::MAX)).await? {
-            // One that a rebuild has booked is never looked at again, so the statement hears of it here.
-            Some(Observation::Untied) if row.state == PaymentState::Confirmed => {
-                is_explained = note_most(chains, &row).await.map(|()| true)?;
+/// Each needs a payment to its payee, live then, and for no less. Once its block is final, that payment must be untied
+/// too, and all such transfers to a payee must fit in the mosts of such payments.
+pub(crate) async fn explain(chains: &Chains, page: &[Movement], is_final: bool) -> Result<BTreeSet<PaymentId>, Fault> {
+    let (mut by_payee, mut explained) = (BTreeMap::<Address, Vec<_>>::new(), BTreeSet::new());
+    for (transfer, (payee, _)) in page.iter().filter_map(|transfer| Some(transfer).zip(transfer.untied())) {
+        by_payee.entry(payee).or_default().push(transfer);
+    }
+    for (payee, transfers) in by_payee {
+        explained.extend(Inquiry { chains, is_final, seen: BTreeMap::new() }.explain(payee, &transfers).await?);
+    }
+    Ok(explained)
+}
+
+struct Inquiry<'a> {
+    chains: &'a Chains,
+    is_final: bool,
+    /// Whether each payment is untied, if the node could say. Each answer takes several requests, so none is asked twice.
+    seen: BTreeMap<PaymentId, Option<bool>>,
+}
+
+fn is_live(row: &PaymentRow, transfer: &Movement) -> bool {
+    (row.ticket.start..=row.ticket.deadline).contains(&transfer.at)
+}
+
+impl Inquiry<'_> {
+    async fn explain(mut self, payee: Address, transfers: &[&Movement]) -> Result<Vec<PaymentId>, Fault> {
+        let (store, Some((first, last))) = (&*self.chains.store, transfers.first().zip(transfers.last())) else {
+            return Ok(Vec::new());
+        };
+        let rows = movements::upto_around(store, payee, first.at..=last.at).await?;
+        let (mut booked, unbooked): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.check_at().is_none());
+        booked.retain(|row| row.state == PaymentState::Confirmed && row.amount() == row.ticket.amount);
+        // One that a rebuild has booked is never looked at again, so the statement hears of it here.
+        for row in &booked {
+            if transfers.iter().any(|transfer| is_live(row, transfer)) && self.is_untied(row).await? {
+                note_most(self.chains, row).await?;
             }
-            Some(Observation::Untied) => is_explained = true,
-            seen => in_doubt |= seen.is_none(),
         }
+
+        let Some(network) = rows.first().map(|row| row.ticket.network) else { return Ok(Vec::new()) };
+        let mut spare = movements::untied_spare(store, network, payee, first.height).await?;
+        let (mut uncounted, mut explained) = (unbooked.iter(), Vec::new());
+        for transfer in transfers {
+            let (amount, mut is_covered) = (-transfer.net, false);
+            for row in booked.iter().chain(&unbooked) {
+                is_covered = is_covered
+                    || (is_live(row, transfer) && amount <= row.ticket.amount && self.is_untied(row).await?);
+            }
+            while is_covered && self.is_final && spare < amount {
+                let Some(row) = uncounted.next() else { break };
+                spare = spare.saturating_add(if self.is_untied(row).await? { row.ticket.amount } else { Usdc::ZERO });
+            }
+            if is_covered && (amount <= spare || !self.is_final) {
+                spare = spare.saturating_sub(amount);
+                explained.push(transfer.id);
+            } else if self.seen.values().any(Option::is_none) {
+                let sentence =
+                    format!("transfer {} has no nonce, and the node cannot say yet which it used", transfer.id);
+                return Err(Code::MirrorUnavailable.because(sentence));
+            }
+        }
+        Ok(explained)
     }
-    if in_doubt && !is_explained {
-        let sentence = format!("transfer {} has no nonce, and the node cannot say yet which it used", transfer.id);
-        return Err(Code::MirrorUnavailable.because(sentence));
+
+    /// Until blocks are final, any payment that is in doubt may be.
+    async fn is_untied(&mut self, row: &PaymentRow) -> Result<bool, Fault> {
+        if !self.is_final && row.check_at().is_some() {
+            return Ok(true);
+        }
+        if !self.seen.contains_key(&row.ticket.id) {
+            let seen = self.chains.observe(row, Timestamp::from_nanos(u64::MAX)).await?;
+            self.seen.insert(row.ticket.id, seen.map(|seen| matches!(seen, Observation::Untied)));
+        }
+        Ok(self.seen.get(&row.ticket.id) == Some(&Some(true)))
     }
-    Ok(is_explained)
 }
 
 /// Tells the float's statement that a payment is booked at its most, to set against the transfers that it stands for.
 pub(crate) async fn note_most(chains: &Chains, PaymentRow { ticket, .. }: &PaymentRow) -> Result<(), Fault> {
-    let at = ticket.deadline.min(chains.host.now());
-    let most = Moved { id: ticket.id.to_string(), kind: Kind::Untied, at, block: 0, amount: ticket.amount };
+    let most = Moved::most(ticket, ticket.deadline.min(chains.host.now()));
     Ok(movements::record(&*chains.store, ticket.network, vec![most], true).await?)
 }

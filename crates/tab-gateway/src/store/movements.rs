@@ -1,16 +1,16 @@
 //! What has moved the floats, beside purchases.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use tab_core::chain::LONGEST_SEALED_LIFE;
+use tab_core::chain::{LONGEST_SEALED_LIFE, Ticket};
 use tab_core::{Address, Network, Timestamp, Usdc};
 use tab_ledger::Movement;
 use tab_ledger::machine::PaymentRow;
 
-use super::sql::{all, values};
+use super::sql::{all, one, values};
 use super::{Lane, Row, Store, StoreResult};
 
 /// No payment that is live at some time expires later than this after it.
@@ -42,7 +42,7 @@ impl Kind {
 }
 
 pub(crate) struct Moved {
-    /// Recording the same one of a kind again adds nothing.
+    /// Recording the same one of a kind again adds nothing. An untied one starts with its payee, to be summed by that.
     pub(crate) id: String,
     pub(crate) kind: Kind,
     pub(crate) at: Timestamp,
@@ -52,8 +52,15 @@ pub(crate) struct Moved {
 }
 
 impl Moved {
-    pub(crate) fn of(Movement { id, at, height, net, .. }: &Movement, kind: Kind) -> Self {
-        Self { id: id.to_string(), kind, at: *at, block: *height, amount: *net }
+    pub(crate) fn of(movement @ Movement { id, at, height, net, .. }: &Movement, kind: Kind) -> Self {
+        let untied = movement.untied().filter(|_| kind == Kind::Untied);
+        let id = untied.map_or_else(|| id.to_string(), |(payee, _)| format!("{payee} {id}"));
+        Self { id, kind, at: *at, block: *height, amount: *net }
+    }
+
+    /// The most that an untied payment is booked at.
+    pub(crate) fn most(Ticket { id, payee, amount, .. }: &Ticket, at: Timestamp) -> Self {
+        Self { id: format!("{payee} {id}"), kind: Kind::Untied, at, block: 0, amount: *amount }
     }
 }
 
@@ -106,14 +113,27 @@ impl Sums {
     }
 }
 
-/// The `upto` payments to a payee that an untied transfer at this time could be. None is known to have lapsed unused.
-pub(crate) async fn upto_live_at(store: &dyn Store, payee: Address, at: Timestamp) -> StoreResult<Vec<PaymentRow>> {
+/// The `upto` payments to a payee that had begun by the end of a span, and were live in it or are still in doubt.
+pub(crate) async fn upto_around(
+    store: &dyn Store,
+    payee: Address,
+    span: RangeInclusive<Timestamp>,
+) -> StoreResult<Vec<PaymentRow>> {
     // A row has `check_at` while it is in doubt, and `expires` once it is over. Both follow from its expiry.
-    let sql = "SELECT json FROM payments WHERE (check_at BETWEEN $1 AND $2 OR expires BETWEEN $3 AND $4)
+    let sql = "SELECT json FROM payments WHERE (check_at <= $1 OR expires BETWEEN $2 AND $3)
                AND json LIKE '%\"upto\":true%' ORDER BY key";
-    let (last, kept) = (at + REACH, PaymentRow::KEPT);
+    let (last, kept) = (*span.end() + REACH, PaymentRow::KEPT);
     let mut rows: Vec<PaymentRow> =
-        all(store.query(Lane::Scan, sql, values![at, last, at + kept, last + kept]).await?, Row::json)?;
-    rows.retain(|row| row.ticket.payee == payee && (row.ticket.start..=row.ticket.deadline).contains(&at));
+        all(store.query(Lane::Scan, sql, values![last, *span.start() + kept, last + kept]).await?, Row::json)?;
+    rows.retain(|row| row.ticket.payee == payee && row.ticket.start <= *span.end());
+    rows.sort_by_key(|row| row.ticket.deadline);
     Ok(rows)
+}
+
+/// What is booked at its most for a payee, less the untied transfers to it in final blocks before this one.
+pub(crate) async fn untied_spare(store: &dyn Store, network: Network, payee: Address, block: u64) -> StoreResult<Usdc> {
+    let sql = "SELECT CAST(sum(amount) AS bigint) FROM movements
+               WHERE network = $1 AND tx > $2 AND tx < $3 AND final = 1 AND block < $4";
+    let values = values![network.id(), &*format!("{payee} "), &*format!("{payee}!"), block];
+    one(store.query(Lane::Scan, sql, values).await?, Row::amount).map(Option::unwrap_or_default)
 }

@@ -176,6 +176,8 @@ impl Replay {
                 self.payments.transfer(movement, false, &mut self.findings);
             } else if since.precedes(transfer) {
                 self.findings.report.counts.after_cut += 1;
+            } else if movement.untied().is_some() {
+                self.payments.transfer(movement, true, &mut self.findings);
             }
         }
         self.payments.finish(&self.tabs, &mut self.findings);

@@ -118,14 +118,15 @@ impl Outgoing {
         self.before_books.extend(before_books.then_some(id));
         let added =
             if transfer.is_signed { self.add(id, transfer, |payment| &mut payment.transfer) } else { Err(transfer) };
-        if let (Err(transfer), false) = (added, before_books) {
+        // An untied one from before the books can still be what a hold is booked for.
+        if let Some(transfer) = added.err().filter(|transfer| !before_books || transfer.untied().is_some()) {
             strays.push(transfer);
         }
     }
 
     pub fn finish(self, strays: &mut Strays, findings: &mut Findings) {
         let mut open = BTreeMap::from_iter(self.open);
-        untied::explain(&mut open, strays, self.chain, findings);
+        untied::explain(&mut open, (strays, &self.before_books), self.chain, findings);
         if self.late > 0 {
             let late = counted(self.late, "hold");
             findings.report.notes.push(format!("published late, over 10 minutes after the money left: {late}"));

@@ -1,6 +1,6 @@
 //! Transfers that may be `upto` payments, and that the chain ties to no nonce. Each such payment is booked at its most.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use tab_core::chain::LONGEST_SEALED_LIFE;
@@ -21,7 +21,7 @@ const REACH: Duration = LONGEST_SEALED_LIFE.saturating_add(Duration::from_secs(6
 /// Each hold that is booked at its most needs such a transfer, and a payee's transfers never pass what is booked so.
 pub(super) fn explain(
     open: &mut BTreeMap<PaymentId, Box<Trail>>,
-    strays: &mut Strays,
+    (strays, before_books): (&mut Strays, &HashSet<PaymentId>),
     chain: Option<ChainCut>,
     findings: &mut Findings,
 ) {
@@ -36,10 +36,13 @@ pub(super) fn explain(
         let Some((payee, amount)) = transfer.untied() else { continue };
         let (spare, mut is_covered, mut in_doubt) = (spare.entry(payee).or_default(), false, None);
         let live = holds.range((payee, transfer.at)..=(payee, transfer.at + REACH)).flat_map(|(_, holds)| holds);
-        for (id, notice) in live.filter(|(_, notice)| notice.earliest <= transfer.at && amount <= -notice.entry.amt) {
+        for (id, notice) in live.filter(|(_, notice)| notice.earliest <= transfer.at) {
             let (Some(trail), most) = (open.get_mut(id), -notice.entry.amt) else { continue };
             if trail.booked() != -most {
                 in_doubt = trail.repair.is_none().then_some(notice.lapses + PATIENCE).or(in_doubt);
+                continue;
+            }
+            if amount > most {
                 continue;
             }
             is_covered = true;
@@ -52,6 +55,7 @@ pub(super) fn explain(
         let detail = format!("the float paid {amount} to {payee} with no nonce, and no hold is booked at its most");
         match in_doubt {
             _ if is_covered && amount <= *spare => *spare = spare.saturating_sub(amount),
+            _ if before_books.contains(&transfer.id) => {}
             // The gateway must wait for a final block, so its time runs from then.
             Some(due) if chain.is_some_and(|chain| chain.final_time < due) => findings.pending(check, subject, detail),
             Some(due) => findings.owed(check, subject, due, detail),

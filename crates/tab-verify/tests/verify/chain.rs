@@ -255,6 +255,23 @@ fn a_transfer_that_is_tied_to_no_nonce_needs_an_upto_hold_that_is_booked_at_its_
 }
 
 #[test]
+fn a_batch_is_pending_until_its_smaller_hold_is_booked_too() {
+    let (mut g, mut node) = start();
+    let large = hold_with(&mut g, true);
+    let small =
+        Hold { upto: true, cp: SHOP, pay: PaymentId::Nonce([200; 32]), net: Some(NET), ..g.draft(SELLER, "0.01") };
+    g.publish(Body::Hold(small));
+    node.call = settling(large, &SHOP.to_string());
+    node.pay(g.now, None, SHOP, usdc("0.01"));
+    node.pay(g.now + seconds(2), None, SHOP, usdc("0.05"));
+    g.wait(100);
+    g.repair(large, "-0.05", Discrepancy::MissingDebit);
+    assert_pending(&node.report(&g, 0), TransferHasReceipt);
+    g.repair(small, "-0.01", Discrepancy::MissingDebit);
+    assert_valid(&node.report(&g, 1000));
+}
+
+#[test]
 fn an_outflow_needs_a_hold_or_the_houses_own_mark() {
     let (house, nonce) = ("0xa9059cbb686f757365", Some(PaymentId::Nonce([9; 32])));
     for (nonce, from, input, listed) in [
