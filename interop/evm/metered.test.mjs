@@ -193,7 +193,7 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
 
   test("list what a batch took beyond the one hold of it that a backup has", async () => {
     const [team, permits] = [await approved(await startTeam(chain)), []];
-    const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 60, upto: { facilitator: chain.multicall } });
+    const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 40, upto: { facilitator: chain.multicall } });
     await pay(team, `${shop.url}/a`);
     const restore = await team.backUp();
     await pay(team, `${shop.url}/b`);
@@ -203,7 +203,7 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
       await chain.finalise();
       await sleep(3000);
       assert.deepEqual((await team.json("lost")).transfers.map(({ amount }) => micro(amount)), [1500]);
-      await standsAt(team, 3000);
+      assert.equal(micro((await team.json("report")).total.spent), 3000);
     });
     await team.ok("lost", "book", "--all");
     assert.equal((await team.verify(undefined, "--accept-lost")).code, 0);
