@@ -129,6 +129,8 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
       team.configure({ database: "rebuilt.db" });
       await team.ok("rebuild");
       await team.serve();
+      // A rebuild leaves sealed books paused, and then no window is settled.
+      await team.ok("resume");
       await assertWhole(team, 51_234);
     });
   }
