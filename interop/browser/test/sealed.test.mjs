@@ -88,7 +88,7 @@ test("a spend appears by its event, and no page speaks of Hedera or of earning",
     await assertAccessible(page);
   }
   await open(page, "API");
-  await shows(page, "main", /Reads need a token.*or an operator's token.*FLOAT_SHORT/);
+  await shows(page, "main", /Reads need a token.*or an operator's token.*FLOAT_SHORT/s);
   assert.doesNotMatch(await page.locator("main").innerText(), /Hedera|CONTROL_CLUSTER|\/v1\/earn/);
 });
 
