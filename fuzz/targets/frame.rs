@@ -18,7 +18,8 @@ fn unpack(receipts: &[Packed]) -> Vec<(Message, Link)> {
         if let Some(Message { body: Body::Hold(hold), tab, i, .. }) = message {
             holds.insert((tab, Some(i)), hold);
         }
-        unpacked.extend(message.zip(before).map(|(message, Seal(before))| (message, Link { before, hold, part_of: None })));
+        unpacked
+            .extend(message.zip(before).map(|(message, Seal(before))| (message, Link { before, hold, part_of: None })));
     }
     unpacked
 }

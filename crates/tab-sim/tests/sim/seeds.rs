@@ -67,6 +67,14 @@ fn every_seed_passes_and_every_fault_occurs() {
 }
 
 #[test]
+fn a_lost_upto_payment_verifies_though_a_new_block_changes_its_amount() {
+    let outcome = tab_sim::run(&World::new(2431));
+    let is_that_case = outcome.struck.contains_key(&Fault::Reorganisation) && !outcome.audit.record.lost.is_empty();
+    assert!(is_that_case, "the seeds have changed; find another in which this happens");
+    assert_eq!(outcome.audit.failures, []);
+}
+
+#[test]
 fn a_seed_gives_the_same_messages_every_time() {
     let run = |seed| tab_sim::run(&World::new(seed)).audit.record;
     let first: Vec<_> = (0..5).map(run).collect();

@@ -42,10 +42,13 @@ impl Strays {
         for transfer in std::mem::take(&mut self.unnamed) {
             let (id, at, amount, paid) = (transfer.id, transfer.at, -transfer.net, transfer.main_party());
             let to = paid.map(|(party, _)| party);
+            // A block that is replaced can change what an `upto` payment took, after that was booked.
+            let is_booked =
+                |lost: &Stray| to == Some(lost.to) && (transfer.is_drawn || paid == Some((lost.to, lost.amount)));
             if transfer.is_house {
                 findings.report.house_outflows.push(HouseOutflow { transaction: id, at, amount, to });
-            } else if let Some(lost) = self.lost.remove(&id).filter(|lost| paid == Some((lost.to, lost.amount))) {
-                findings.report.lost.push(Stray { at, ..lost });
+            } else if let Some(lost) = self.lost.remove(&id).filter(is_booked) {
+                findings.report.lost.push(Stray { at, amount: paid.map_or(lost.amount, |(_, paid)| paid), ..lost });
             } else {
                 let to = to.map(|to| format!(" to {to}")).unwrap_or_default();
                 let detail = format_args!("the float paid {amount}{to}, and no hold or settlement names that payment");
