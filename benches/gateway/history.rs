@@ -57,7 +57,7 @@ impl Books {
              CREATE TEMP TABLE numbers AS
                  WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < {spends}) SELECT n FROM up;
              CREATE TEMP TABLE originals AS SELECT * FROM messages;
-             INSERT INTO tabs SELECT {FIRST_COPY} + n, version, wake_at, exposure, ceiling, {snapshot}
+             INSERT INTO tabs SELECT {FIRST_COPY} + n, version, wake_at, exposure, ceiling, {snapshot}, handle
                  FROM numbers CROSS JOIN tabs WHERE n <= {copies} AND tab = {idle};
              INSERT INTO messages SELECT {FIRST_COPY} + n, i, kind, topic, ts, 0, at, {message}, NULL, NULL
                  FROM numbers CROSS JOIN originals WHERE n <= {copies} AND tab = {idle};
