@@ -82,6 +82,17 @@ describe("publishing after", { concurrency: 3 }, () => {
     assert.equal((await house.valid()).counts.debits, 4);
   });
 
+  test("an empty float on Base takes no hold, and stops no payment on Hedera", async () => {
+    const house = await startHouse({ chain });
+    await house.gateway.stop();
+    await chain.giveGas(house.float);
+    await house.ok("withdraw", "100", chain.buyer);
+    await house.serve();
+    const { code, error } = await house.spend(cheap);
+    assert.deepEqual([code, error.includes(`${house.float} on Base Sepolia`), await house.entries()], ["FLOAT_SHORT", true, []]);
+    await house.payOnHedera();
+  });
+
   test("three gateways on PostgreSQL keep one chain for each tab, and go on when the first is killed", async () => {
     const house = await startHouse({ chain, settings: { database: await newPostgres() } });
     await house.open("other");

@@ -74,7 +74,7 @@ codes! {
         SettlementPending "A debt has just fallen due, and the mirror has yet to show the deposits up to then.",
         GatewayPaused "The operator has paused the gateway, or it has paused itself.",
         ExposureLimit "All tabs together have reached the house's limit.",
-        FloatShort "In private books, the float has less than the price. The sentence gives the address and the network to fund.";
+        FloatShort "The float on Base has less than the price, and books are not published ahead. The sentence gives the address and the network to fund.";
 }
 
 impl Code {

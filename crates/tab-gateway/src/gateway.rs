@@ -83,8 +83,11 @@ impl Gateway {
             Arc::new(part!(Home { host, store; nodes, mirror, tracer, token: usdc }))
         });
         let (tracer, (left, read, reading)) = (home.as_ref().map(|home| home.tracer.clone()), Default::default());
-        let purse = (!publish.is_public())
-            .then(|| Arc::new(part!(Purse { host, chains; patience: limits.lookup_timeout, left, read, reading })));
+        let watched = chains.floats.keys().filter(|network| !Traits::of(**network).is_final_at_once);
+        // There a payment that fails keeps its headroom for minutes. Books published ahead answer as they always have.
+        let purse = watched.clone().next().filter(|_| publish.is_sealed()).map(|&network| {
+            Arc::new(part!(Purse { host, chains; network, patience: limits.lookup_timeout, left, read, reading }))
+        });
 
         let (clock, leases) =
             (Arc::new(LedgerClock::new(host.clone())), Arc::new(Leases::new(host.clone(), store.clone())));
@@ -123,7 +126,6 @@ impl Gateway {
 
         let lost = Arc::new(part!(Lost { host, store, pause, alerts; publish }));
         let reconciler = Arc::new(part!(Reconciler { host, books, chains, leases, lost }));
-        let watched = chains.floats.keys().filter(|network| !Traits::of(**network).is_final_at_once);
         let watcher =
             |&network| part!(Watcher { host, store, chains, reconciler, lost; network, freed_to: None.into() });
         let watchers: Vec<Arc<_>> = watched.map(watcher).map(Arc::new).collect();

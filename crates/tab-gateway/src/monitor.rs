@@ -118,7 +118,9 @@ impl Monitor {
 
     pub(crate) async fn watch_balances(self: Arc<Self>) -> Result<(), Fault> {
         let ((floats, fees), low, now) = (self.balances().await, self.settings.low, self.host.now());
-        if let Some((purse, (.., balance))) = self.purse.as_ref().zip(floats.first()) {
+        if let Some(purse) = &self.purse
+            && let Some((.., balance)) = floats.iter().find(|(network, ..)| *network == purse.network)
+        {
             purse.note_balance(*balance);
         }
         for (network, account, balance) in floats.into_iter().filter(|(.., balance)| *balance < low.float) {

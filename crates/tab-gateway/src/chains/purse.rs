@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tab_core::host::lock;
-use tab_core::{Address, Usdc};
+use tab_core::{Address, Network, Usdc};
 use tokio::sync::Mutex as AsyncMutex;
 
 use super::Chains;
@@ -18,6 +18,7 @@ const UNKNOWN: Usdc = Usdc::from_micro(i64::MAX);
 pub(crate) struct Purse {
     pub(crate) host: Host,
     pub(crate) chains: Arc<Chains>,
+    pub(crate) network: Network,
     pub(crate) patience: Duration,
     /// The balance that was last read, less what this instance has put on hold since.
     pub(crate) left: Mutex<Usdc>,
@@ -27,6 +28,10 @@ pub(crate) struct Purse {
 }
 
 impl Purse {
+    pub(crate) fn pays(&self, seller: Address) -> bool {
+        seller.hedera().is_some() == self.network.is_hedera()
+    }
+
     pub(crate) fn note_balance(&self, balance: Usdc) {
         *lock(&self.left) = balance;
     }
@@ -42,7 +47,7 @@ impl Purse {
 
     /// Reads the balance, once for all who wait, and fails if it is short. A node that cannot say stops nothing.
     pub(crate) async fn check(&self, price: Usdc) -> Result<(), Fault> {
-        let ((chain, float), (reads, last)) = (self.chains.on(self.chains.home)?, *lock(&self.read));
+        let ((chain, float), (reads, last)) = (self.chains.on(self.network)?, *lock(&self.read));
         let _alone = self.reading.lock().await;
         if lock(&self.read).0 == reads {
             if reads > 0 && last < price {
@@ -58,8 +63,7 @@ impl Purse {
     }
 
     fn short(&self, float: Address, balance: Usdc, price: Usdc) -> Fault {
-        let (network, float) =
-            (self.chains.home.title(), float.evm().map_or(float.to_string(), |evm| evm.checksummed()));
+        let (network, float) = (self.network.title(), float.evm().map_or(float.to_string(), |evm| evm.checksummed()));
         let (balance, price) = (balance.exact(), price.exact());
         Code::FloatShort.because(format!(
             "the gateway has {balance} USDC and the price is {price}, so nothing was paid; send USDC to {float} on {network}"

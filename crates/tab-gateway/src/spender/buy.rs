@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tab_core::words::ApprovalState;
-use tab_core::{PaymentId, TabId, Timestamp, Usdc};
+use tab_core::{Address, PaymentId, TabId, Timestamp, Usdc};
 use tab_ledger::Refusal;
 use tab_ledger::machine::{Admit, Caller, Held, Judge, RefuseUnasked, Reserve, Standing, Verdict};
 use tab_x402::{Opened, Payment, Request};
@@ -12,7 +12,7 @@ use super::Spender;
 use super::order::Order;
 use super::sellers::{Asked, Priced};
 use crate::store::keys;
-use crate::{Actor, Code, Fault};
+use crate::{Actor, Code, Fault, Purse};
 
 /// A payment with less life than this could not be settled: a Hedera node refuses it in its last 10 s.
 const LEAST_LIFE: Duration = Duration::from_secs(12);
@@ -110,7 +110,7 @@ impl Spender {
             Verdict::Refused(refusal, left) => return Ok(Bought::Refused(refusal, left)),
             _ => return Ok(Bought::KeyTaken),
         };
-        self.purse.iter().for_each(|purse| purse.note_hold(held.ticket.amount));
+        self.purse_for(held.ticket.payee).inspect(|purse| purse.note_hold(held.ticket.amount));
         let (request, patience) = (priced.request.clone(), priced.patience);
         match self.sign(*priced, &held).await {
             Ok(payment) => Ok(Bought::Signed(Signed { held, request, payment, patience }.into())),
@@ -121,10 +121,16 @@ impl Spender {
         }
     }
 
+    fn purse_for(&self, seller: Address) -> Option<&Purse> {
+        self.purse.as_deref().filter(|purse| purse.pays(seller))
+    }
+
     /// Fails if the rules would allow a purchase that the float is too short for. A refusal comes first, and asks no node.
     pub(super) async fn check_float(&self, tab: TabId, judge: Judge) -> Result<(), Fault> {
-        let doubtful =
-            self.purse.as_ref().zip(judge.purchase.price).filter(|(purse, price)| !purse.seems_to_cover(*price));
+        let doubtful = self
+            .purse_for(judge.purchase.seller)
+            .zip(judge.purchase.price)
+            .filter(|(purse, price)| !purse.seems_to_cover(*price));
         let Some((purse, price)) = doubtful else { return Ok(()) };
         match self.books.run(tab, Actor::Caller, judge).await? {
             Verdict::Refused(..) => Ok(()),
