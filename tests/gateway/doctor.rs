@@ -145,6 +145,26 @@ async fn a_mirror_that_is_behind_is_not_taken_for_a_wrong_clock() {
 }
 
 #[tokio::test]
+async fn a_copy_of_the_database_is_found_once_the_topics_have_passed_it() {
+    for publish in ["ahead", "after"] {
+        let world = World::new(&format!("publish = '{publish}'\nlinger = '1s'")).await;
+        let server = world.serve().await;
+        let agent = server.open(&world, json!({})).await;
+        let database = rusqlite::Connection::open(world.path("gateway.db")).unwrap();
+        database.execute("VACUUM INTO ?1", [world.path("copy.db").to_str()]).unwrap();
+        assert!(server.spend(&agent, world.shop.feed(1)).await["paid"].is_object());
+        let receipts = || world.teller.mirror().newest_message(world.config().topics.unwrap().receipts);
+        eventually("a receipt", async || receipts().await.unwrap()).await;
+        drop(server);
+
+        assert_finds(&world, "database = 'copy.db'", &["store fault: messages that the database lacks"]).await;
+        // This one has them, whether or not it has read them back.
+        database.execute("DELETE FROM settings WHERE name = 'receipts read to'", []).unwrap();
+        assert_finds(&world, "", &[]).await;
+    }
+}
+
+#[tokio::test]
 async fn a_database_that_is_lost_or_another_gateways_is_found() {
     let (world, other) = (World::new("").await, World::new("").await);
     let server = world.serve().await;

@@ -22,6 +22,11 @@ const LAGGING: Duration = Duration::from_millis(150);
 /// The same for a mirror that is always behind, where these reads would take much of the rate limit.
 const FAR_BEHIND: Duration = Duration::from_secs(1);
 
+/// The setting that has the number of the last message that was read.
+pub(crate) fn topic_cursor(topic: Topic) -> String {
+    format!("{topic} read to")
+}
+
 pub(crate) struct Follower {
     pub(crate) host: Host,
     pub(crate) store: Arc<dyn Store>,
@@ -84,7 +89,7 @@ impl Follower {
     }
 
     async fn follow(&self, topic: Topic) -> Result<u64, Fault> {
-        let (store, cursor) = (&self.store, format!("{topic} read to"));
+        let (store, cursor) = (&self.store, topic_cursor(topic));
         let after = store.setting(&cursor).await?.and_then(|seq| seq.parse().ok()).unwrap_or_default();
         *lock(&self.shown).get_mut(topic) = after;
         let mut pages = self.mirror.messages(*self.topics.get(topic), after, None);

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub(crate) use brake::Brake;
 pub(crate) use fees::Fees;
-pub(crate) use follower::Follower;
+pub(crate) use follower::{Follower, topic_cursor};
 pub(crate) use packer::Packer;
 pub(crate) use sighter::note_lost_places;
 use tab_core::words::Publish;

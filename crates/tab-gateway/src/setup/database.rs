@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 
 use super::secrets::sync_folder_of;
 use super::{Doing, Secret, SetupError};
-use crate::store::survey::Survey;
+use crate::store::survey::{Place, Survey};
 use crate::store::{PostgresStore, SqliteStore, Store};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -72,10 +72,18 @@ impl Database {
     }
 
     /// What [`open`](Self::open) would find. It changes nothing.
-    pub(super) async fn survey(&self, password_file: Option<&Path>) -> Result<Option<Survey>, SetupError> {
+    pub(super) async fn survey(
+        &self,
+        password_file: Option<&Path>,
+        places: &[Place],
+    ) -> Result<Option<Survey>, SetupError> {
         match self.with_password(password_file)? {
-            Self::Sqlite(path) => SqliteStore::survey(&path).doing(format_args!("cannot use {}", path.display())),
-            Self::Postgres(server) => PostgresStore::survey(&server).await.doing("cannot use the PostgreSQL database"),
+            Self::Sqlite(path) => {
+                SqliteStore::survey(&path, places).doing(format_args!("cannot use {}", path.display()))
+            }
+            Self::Postgres(server) => {
+                PostgresStore::survey(&server, places).await.doing("cannot use the PostgreSQL database")
+            }
         }
     }
 

@@ -164,6 +164,12 @@ impl Mirror {
         Pager::new(self, &format!("topics/{topic}/messages"), &query)
     }
 
+    /// The last message of a topic, if it has any.
+    pub async fn newest_message(&self, topic: TopicId) -> Result<Option<TopicMessage>, MirrorError> {
+        let mut newest_first = Pager::new(self, &format!("topics/{topic}/messages"), "limit=1&order=desc");
+        Ok(newest_first.next_page().await?.and_then(|page| page.into_iter().next()))
+    }
+
     /// Everything under one id: duplicates, children and failures too.
     pub async fn transactions(&self, id: TransactionId) -> Result<Vec<Transaction>, MirrorError> {
         let page: Option<Page<Transaction>> =

@@ -4,11 +4,11 @@ use secrecy::SecretString;
 use tab_core::host::Clock;
 use tab_core::{AccountId, TopicId};
 use tab_hedera::Signer;
-use tab_ledger::{Topic, Topics};
+use tab_ledger::Topics;
 use tab_x402::system::{Proxy, System};
 
 use super::clock::{self, Sighting};
-use super::{Check, Findings, floats, in_time};
+use super::{Check, Findings, floats, in_time, store};
 use crate::setup::connect::{nobody_at, token_and_mirror};
 use crate::setup::house::HouseKey;
 use crate::setup::outage::Watched;
@@ -23,7 +23,7 @@ type House<'a> = &'a [(HouseKey<'a>, Option<SecretString>)];
 pub(super) async fn check(
     config: &Config,
     proxy: Option<Proxy>,
-    (house, store_is_empty): (House<'_>, bool),
+    (house, stored): (House<'_>, Option<store::Settings>),
     findings: &mut Findings,
 ) {
     let Ok((float, topics)) = config.on_hedera() else { return };
@@ -40,9 +40,10 @@ pub(super) async fn check(
         Some(signer) => check_topics(&ledger, (signer, float.account), topics, findings).await,
         None => findings.skip(Check::Keys, "matching the topics to the publisher needs its key"),
     }
-    if store_is_empty {
-        let fix = "Correct `database` in the config or, if it is lost, run `tab rebuild`.";
-        findings.need(Check::Store, in_time(MIRROR, check_nothing_is_published(&ledger, topics)).await, fix);
+    if let Some(stored) = &stored {
+        let fix = "Correct `database` in the config or, if it is lost or out of date, run `tab rebuild`.";
+        let is_current = store::check_is_current((config, stored), (&ledger.mirror, topics));
+        findings.need(Check::Store, in_time(MIRROR, is_current).await, fix);
     }
     check_balances(config, &ledger, house, (float.account, publisher), findings).await;
 }
@@ -123,17 +124,6 @@ async fn check_topics(
     for problem in problems {
         findings.fault(Check::Keys, problem, "Correct [topics]. bootstrap.json has those that `tab bootstrap` made.");
     }
-}
-
-async fn check_nothing_is_published(ledger: &Ledger, topics: Topics<TopicId>) -> Result<(), SetupError> {
-    for topic in Topic::ALL {
-        let first = ledger.mirror.messages(*topics.get(topic), 0, None).next_page().await;
-        // A topic that cannot be read has a finding of its own.
-        if first.ok().flatten().is_some_and(|page| !page.is_empty()) {
-            return Err(SetupError("the topics hold messages, and the database has none".to_owned()));
-        }
-    }
-    Ok(())
 }
 
 async fn check_balances(

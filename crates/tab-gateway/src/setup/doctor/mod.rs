@@ -28,10 +28,10 @@ pub async fn examine(path: &Path) -> Findings {
     if let Some(config) = read_config(path, &mut findings) {
         let keys = keys::check(&config, &mut findings);
         port::check(&config, keys.on_base, &mut findings).await;
-        let is_empty = store::check(&config, keys.on_base, &mut findings).await;
+        let stored = store::check(&config, keys.on_base, &mut findings).await;
         match config.outbound_proxy() {
             Ok(proxy) => {
-                hedera::check(&config, proxy.clone(), (&keys.on_hedera, is_empty), &mut findings).await;
+                hedera::check(&config, proxy.clone(), (&keys.on_hedera, stored), &mut findings).await;
                 base::check(&config, proxy, keys.on_base, &mut findings).await;
             }
             Err(_) => findings.skip_from(Check::Nodes, "it needs the proxy"),

@@ -1,17 +1,29 @@
 //! The database: whether this gateway could open it, write to it and go on with its books.
 
-use tab_core::EvmAddress;
+use std::collections::BTreeMap;
+
 use tab_core::chain::beside;
+use tab_core::{EvmAddress, TopicId};
+use tab_hedera::Mirror;
+use tab_ledger::{Posted, Topic, Topics};
 
 use super::{Check, Findings, Level, in_time};
 use crate::identity::Identity;
-use crate::setup::{Config, Database};
-use crate::store::survey::Survey;
+use crate::journal::topic_cursor;
+use crate::setup::{Config, Database, SetupError};
+use crate::store::survey::{Place, Survey};
 use crate::store::{PAUSED, RESTORED};
 use crate::watcher::floats_prefix;
 
-/// Returns whether it is known to hold no books.
-pub(super) async fn check(config: &Config, on_base: Option<EvmAddress>, findings: &mut Findings) -> bool {
+/// A database's own, by name.
+pub(super) type Settings = BTreeMap<String, String>;
+
+async fn survey(config: &Config, places: &[Place]) -> Result<Option<Survey>, SetupError> {
+    in_time("the database", config.database.survey(config.database_password_file.as_deref(), places)).await
+}
+
+/// Gives its settings, unless it cannot be opened or is another gateway's.
+pub(super) async fn check(config: &Config, on_base: Option<EvmAddress>, findings: &mut Findings) -> Option<Settings> {
     let (name, fix) = match &config.database {
         Database::Sqlite(file) => (
             file.display().to_string(),
@@ -22,17 +34,13 @@ pub(super) async fn check(config: &Config, on_base: Option<EvmAddress>, findings
             "Check that the server is up, and the URL in `database`, the password and the user's rights.",
         ),
     };
-    let survey = in_time("the database", config.database.survey(config.database_password_file.as_deref())).await;
-    let survey = match findings.need(Check::Store, survey, fix) {
-        None => return false,
-        Some(None) => {
-            let fix = "If this gateway has run before, correct `database` in the config.";
-            findings.add(Level::Info, Check::Store, format!("{name} is new, and `tab serve` will set it up"), fix);
-            return true;
-        }
-        Some(Some(survey)) => survey,
+    let Some(survey) = findings.need(Check::Store, survey(config, &[]).await, fix)? else {
+        let fix = "If this gateway has run before, correct `database` in the config.";
+        findings.add(Level::Info, Check::Store, format!("{name} is new, and `tab serve` will set it up"), fix);
+        return Some(Settings::new());
     };
     let before = findings.0.len();
+    let is_ours = check_identity(config, &survey.settings, findings);
     check_books(config, &survey, findings);
     if let Some(float) = on_base {
         check_float(&floats_prefix(beside(config.network)), float, &survey, findings);
@@ -40,27 +48,49 @@ pub(super) async fn check(config: &Config, on_base: Option<EvmAddress>, findings
     if findings.0.len() == before {
         findings.ok(Check::Store, format!("{name} is this gateway's, and can be written"));
     }
-    !survey.has_messages
+    is_ours.then_some(survey.settings)
 }
 
-fn check_books(config: &Config, Survey { settings, is_older, .. }: &Survey, findings: &mut Findings) {
+/// A database that is behind the topics lacks the newest message of one of them, and has not read that far.
+pub(super) async fn check_is_current(
+    (config, settings): (&Config, &Settings),
+    (mirror, topics): (&Mirror, Topics<TopicId>),
+) -> Result<(), SetupError> {
+    let mut places = Vec::new();
+    for topic in Topic::ALL {
+        let read_to = settings.get(&topic_cursor(topic)).and_then(|seq| seq.parse().ok()).unwrap_or_default();
+        // A topic that cannot be read has a finding of its own.
+        let newest =
+            mirror.newest_message(*topics.get(topic)).await.ok().flatten().filter(|row| row.sequence > read_to);
+        let piece = newest.and_then(|row| Posted::decode(&row.message).ok()?.pieces(&row.message).pop());
+        places.extend(piece.map(|piece| piece.place()).map(|(tab, i, ..)| (tab, i)));
+    }
+    match places.is_empty() || survey(config, &places).await?.is_some_and(|survey| survey.has_places) {
+        true => Ok(()),
+        false => Err(SetupError("the topics hold messages that the database lacks".to_owned())),
+    }
+}
+
+fn check_identity(config: &Config, settings: &Settings, findings: &mut Findings) -> bool {
     let Config { publish, network, window, span, .. } = *config;
     let hedera = config.on_hedera().ok().map(|(float, topics)| (float.account, topics));
     let identity = Identity { publish, network, window: window.as_secs(), span, hedera };
-    let differences =
-        identity.values().into_iter().filter_map(|(name, ours)| identity.check(name, &ours, settings.get(name)?).err());
     // The rest follow from the first: another gateway's database differs in its float and in each topic.
-    if let Some(fault) = differences.into_iter().next() {
-        findings.fault(Check::Store, fault.error, "Put the setting back, or name the right `database`.");
-    }
+    let difference =
+        identity.values().into_iter().find_map(|(name, ours)| identity.check(name, &ours, settings.get(name)?).err());
+    let Some(fault) = difference else { return true };
+    findings.fault(Check::Store, fault.error, "Put the setting back, or name the right `database`.");
+    false
+}
 
+fn check_books(config: &Config, Survey { settings, is_older, .. }: &Survey, findings: &mut Findings) {
     let is_set = |name: &str| settings.get(name).is_some_and(|value| value == "true");
     if is_set(PAUSED) {
         let fix = "Run `tab resume` while it serves. If it paused itself, its log and `tab lost` say why.";
         findings.fault(Check::Store, "the gateway is paused, so no tab can spend", fix);
     }
     if is_set(RESTORED) {
-        let fix = match publish.is_public() {
+        let fix = match config.publish.is_public() {
             true => "Run `tab rebuild` to add what the topics have.",
             false => "The gateway will start paused: see `tab lost`.",
         };

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use tab_postgres::{Error, Pool, Server, ToSql, Type};
 
 use super::sql::{self, EVICTED, PURGE, int, tab_key, time};
+use super::survey::{Place, Survey};
 use super::*;
 
 // A plan that was made while a table was small is kept, so a row is looked up by its whole key and never joined.
@@ -68,8 +69,8 @@ impl PostgresStore {
         )
     }
 
-    pub(crate) async fn survey(server: &Server) -> StoreResult<Option<super::survey::Survey>> {
-        survey::survey(server).await
+    pub(crate) async fn survey(server: &Server, places: &[Place]) -> StoreResult<Option<Survey>> {
+        survey::survey(server, places).await
     }
 
     /// Connects, and creates the schema or brings it up to date.

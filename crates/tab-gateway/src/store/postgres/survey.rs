@@ -3,7 +3,7 @@
 use tab_postgres::{Error, FromSql, Pool, Server};
 
 use super::{MIGRATIONS, SCHEMA};
-use crate::store::survey::{ANY_MESSAGE, SETTINGS, Survey};
+use crate::store::survey::{Place, SETTINGS, Survey, has_all};
 use crate::store::{StoreError, StoreResult};
 
 async fn value<T: for<'a> FromSql<'a>>(pool: &Pool, sql: &str) -> StoreResult<T> {
@@ -17,7 +17,7 @@ async fn require(pool: &Pool, condition: &str, otherwise: &str) -> StoreResult<(
     if holds { Ok(()) } else { Err(StoreError(otherwise.to_owned())) }
 }
 
-pub(super) async fn survey(server: &Server) -> StoreResult<Option<Survey>> {
+pub(super) async fn survey(server: &Server, places: &[Place]) -> StoreResult<Option<Survey>> {
     let pool = Pool::new(server, 1, SCHEMA)?;
     require(&pool, "current_setting('transaction_read_only') = 'off'", "it is read-only, as a replica is").await?;
     if value(&pool, &format!("SELECT to_regclass('{SCHEMA}.format') IS NULL")).await? {
@@ -40,5 +40,5 @@ pub(super) async fn survey(server: &Server) -> StoreResult<Option<Survey>> {
 
     let rows = pool.query(SETTINGS, &[]).await?;
     let settings = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect::<Result<_, Error>>()?;
-    Ok(Some(Survey { is_older: version < known, has_messages: value(&pool, ANY_MESSAGE).await?, settings }))
+    Ok(Some(Survey { is_older: version < known, has_places: value(&pool, &has_all(places)).await?, settings }))
 }

@@ -17,6 +17,7 @@ use rusqlite::{Connection, params_from_iter};
 use self::columns::{numbered, rows, run};
 use self::runner::Runner;
 use super::sql::{self, Column, EVICTED, PURGE, int, tab_key, time};
+use super::survey::{Place, Survey};
 use super::*;
 
 /// Options that create a file for its owner alone.
@@ -62,8 +63,8 @@ impl SqliteStore {
         Self::inline_on(self.0.run(Lane::Scan, |db| backup::copy(db, schema::in_memory()?)).await?)
     }
 
-    pub(crate) fn survey(path: &Path) -> StoreResult<Option<super::survey::Survey>> {
-        survey::survey(path)
+    pub(crate) fn survey(path: &Path, places: &[Place]) -> StoreResult<Option<Survey>> {
+        survey::survey(path, places)
     }
 
     /// Copies a database, which may be in use, into an empty file.
