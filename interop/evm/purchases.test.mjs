@@ -259,6 +259,12 @@ async function testRun(t, database) {
     }
     assert.equal((await team.away(own, "export", "purchases")).out, await team.ok("export", "purchases", "--tab", "writer"));
     assert.equal((await team.away(own, "purchases")).out, await team.ok("purchases", "writer"));
+    for (const command of ["purchases", "report"]) {
+      assert.match((await team.away({ TAB_TOKEN: own.TAB_TOKEN }, command)).err, /only what TAB_TOKEN can see/);
+      assert.equal((await team.run(command)).err, "");
+    }
+    const whose = (await team.json("purchases")).map(({ tab }) => tab).toSorted();
+    assert.deepEqual(whose, ["research", "writer"].flatMap((tab) => of(tab).map(() => tab)));
 
     for (const args of [["report", "--tab", "research"], ["purchases", "research"], ["export", "purchases", "--tab", "research"], ["export", "purchases", "--all"]]) {
       const { code, out, err } = await team.away(own, ...args);

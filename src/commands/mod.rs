@@ -96,7 +96,7 @@ commands! {
     Quote(quote::Args) => quote::run,
     /// Search for something to buy, and see whether the tab could pay for it
     Find(find::Args) => find::run,
-    /// List what a tab has bought, and been refused
+    /// List what tabs have bought, and been refused
     Purchases(purchases::Args) => purchases::run,
     /// Sum what was spent, by tab, key, seller, model, note or day, with the float's statement
     Report(report::Args) => report::run,

@@ -1,4 +1,4 @@
-//! `tab purchases`: what a tab has bought, and been refused.
+//! `tab purchases`: what tabs have bought, and been refused.
 
 use std::process::ExitCode;
 
@@ -9,6 +9,7 @@ use crate::output::{self, optional, time};
 use crate::remote::{Read, Rows};
 
 #[derive(clap::Args)]
+#[command(after_help = "With no tab named, the admin token shows every tab, and a tab's token shows that tab.")]
 pub struct Args {
     #[command(flatten)]
     read: Read,
@@ -53,17 +54,29 @@ impl From<Filter> for PurchaseFilter {
 }
 
 pub async fn run(Args { read, filter, rows }: Args) -> Result<ExitCode> {
-    let (client, tab) = read.target().await?;
-    read.remote.show_page(client.purchases(tab, &filter.into(), &rows.paging(Order::Desc)).await, |purchases| {
-        let headings = ["ROW", "TIME", "OUTCOME", "PRICE", "STATUS", "KEY", "REQUEST", "MODEL", "NOTE"];
+    let (filter, paging) = (PurchaseFilter::from(filter), rows.paging(Order::Desc));
+    let page = match read.remote.gateway.operator().ok().filter(|_| !read.names_a_tab()) {
+        Some(operator) => operator.get_page("/v1/purchases", &filter, &paging).await,
+        None => {
+            let (client, tab) = read.target().await?;
+            client.purchases(tab, &filter, &paging).await
+        }
+    };
+    let code = read.remote.show_page(page, |purchases| {
+        let headings = ["TAB", "ROW", "TIME", "OUTCOME", "PRICE", "STATUS", "KEY", "REQUEST", "MODEL", "NOTE"];
         output::table(headings, purchases.iter().map(row), "No purchases.")
-    })
+    })?;
+    if !read.names_a_tab() {
+        read.remote.note_if_partial();
+    }
+    Ok(code)
 }
 
-fn row(purchase: &Purchase) -> [String; 9] {
+fn row(purchase: &Purchase) -> [String; 10] {
     let Purchase { outcome, method, host, path, .. } = purchase;
     let detail = purchase.rule.map(|rule| rule.to_string()).or(purchase.failed.then(|| "failed".to_owned()));
     [
+        purchase.tab.to_string(),
         purchase.i.to_string(),
         time(purchase.ts),
         output::list([outcome.to_string()].into_iter().chain(detail)),

@@ -41,7 +41,12 @@ pub struct Args {
 
 pub async fn run(Args { named, by, since, until, tab, key, csv, remote }: Args) -> Result<ExitCode> {
     let query = ReportQuery { by: Some(by.join(",")), since, until, tab: named.or(tab), key, ..ReportQuery::default() };
-    remote.show(remote.gateway.reader()?.get("/v1/report", &query).await, if csv { write_csv } else { show })
+    let report = remote.gateway.reader()?.get("/v1/report", &query).await;
+    let code = remote.show(report, if csv { write_csv } else { show })?;
+    if query.tab.is_none() {
+        remote.note_if_partial();
+    }
+    Ok(code)
 }
 
 /// The headings, and then a row for each line and one for the rest.

@@ -48,6 +48,15 @@ impl Remote {
         Ok(code)
     }
 
+    /// Tells a person who has no operator's token that there may be more than they were shown.
+    pub fn note_if_partial(&self) {
+        if !self.json && self.gateway.operator().is_err() {
+            output::note(
+                "This is only what TAB_TOKEN can see. For every tab, set TAB_ADMIN_TOKEN or go to the gateway's folder.",
+            );
+        }
+    }
+
     /// With `--json` a fault is a reply too, so that a script always has something to parse.
     pub fn fault(&self, error: Error) -> anyhow::Error {
         if self.json {
@@ -126,6 +135,10 @@ pub struct Read {
 }
 
 impl Read {
+    pub fn names_a_tab(&self) -> bool {
+        self.account.is_some() || self.own.is_given()
+    }
+
     /// With no tab named, it is that of the agent's token.
     pub async fn target(&self) -> Result<(Client, TabId)> {
         let client = self.remote.gateway.reader()?;
