@@ -22,6 +22,16 @@ pub(super) struct Scoring {
     review: Vec<(Weight, Place)>,
 }
 
+/// What follows the weights of a review.
+#[derive(Clone, Copy)]
+enum Sequel {
+    Other,
+    /// The cut, so the rest may be on its way.
+    Cut,
+    /// Places that are declared lost, where the rest may have been. No ceiling passes until the weights are right.
+    Lost,
+}
+
 /// The order of a score's rows, and so of a review's weights.
 fn rank(payer: Address, attested: bool) -> (Address, bool) {
     (payer, !attested)
@@ -44,14 +54,16 @@ impl Scoring {
     pub fn before(&mut self, next: &Message, book: &Book, findings: &mut Findings) {
         let Some((last, _)) = self.review.last() else { return };
         let follows = |weight: &Weight| rank(weight.cp, weight.att) > rank(last.cp, last.att);
-        if !matches!(&next.body, Body::Weight(weight) if next.ts == book.last_ts() && follows(weight)) {
-            self.check_review(book, true, findings);
+        match &next.body {
+            Body::Weight(weight) if next.ts == book.last_ts() && follows(weight) => {}
+            Body::Register(register) if register.lost.is_some() => self.check_review(book, Sequel::Lost, findings),
+            _ => self.check_review(book, Sequel::Other, findings),
         }
     }
 
     /// Checks the weights that the cut fell among, or just after.
     pub fn finish(&mut self, book: &Book, findings: &mut Findings) {
-        self.check_review(book, false, findings);
+        self.check_review(book, Sequel::Cut, findings);
     }
 
     /// Takes a message that has been booked.
@@ -74,7 +86,7 @@ impl Scoring {
         }
     }
 
-    fn check_review(&mut self, book: &Book, whole: bool, findings: &mut Findings) {
+    fn check_review(&mut self, book: &Book, sequel: Sequel, findings: &mut Findings) {
         for (weight, place) in std::mem::take(&mut self.review) {
             if weight.model != model::NAME {
                 unknown_model(Check::WeightFollowsReasons, &weight.model, place, findings);
@@ -92,11 +104,11 @@ impl Scoring {
             if weight == expected {
                 continue;
             }
-            let detail = differences(&weight, &expected);
-            if !whole && differs_only_by_share(&weight, &expected) {
-                findings.owed(Check::WeightFollowsReasons, place, place.consensus + PATIENCE, detail);
-            } else {
-                findings.violation(Check::WeightFollowsReasons, place, detail);
+            let (check, detail) = (Check::WeightFollowsReasons, differences(&weight, &expected));
+            match (sequel, differs_only_by_share(&weight, &expected)) {
+                (Sequel::Lost, true) => {}
+                (Sequel::Cut, true) => findings.owed(check, place, place.consensus + PATIENCE, detail),
+                _ => findings.violation(check, place, detail),
             }
         }
     }
