@@ -2,6 +2,8 @@
 # Sellers who charge by use (x402's upto). It uses the packages and the virtualenv of 20-evm.sh.
 source .ci/servers.sh
 
+need_packages faketime
+
 cd interop/evm
 npm ci --prefix permit2 --prefer-offline --no-audit --no-fund
 node --test metered.test.mjs

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ANSWER, BINARY, eventually, gate, modelSeller, newPostgres, nodeProxy, pay, site, startCallers, startHouse, startTeam, toCarry } from "./support.mjs";
+import { ANSWER, BINARY, clockAhead, eventually, gate, modelSeller, newPostgres, nodeProxy, pay, site, startCallers, startHouse, startTeam, toCarry } from "./support.mjs";
 import { nonceOf, startMeteredChain } from "./support/permit2.mjs";
 
 const [chain, stoppable] = await Promise.all([startMeteredChain(), startMeteredChain()]);
@@ -193,23 +193,54 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
     assert.equal(micro(opening) + micro(topUps), 100_005_700);
   });
 
-  test("list what a batch took beyond the one hold of it that a backup has", async () => {
-    const [team, permits] = [await approved(await startTeam(chain)), []];
-    const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 40, upto: { facilitator: chain.multicall } });
-    await pay(team, `${shop.url}/a`);
-    const restore = await team.backUp();
-    await pay(team, `${shop.url}/b`);
-    await chain.batch([[permits[0], 2000n], [permits[1], 1500n]]);
-    await restore();
+  test("leave each day's statement whole if their batches are around midnight", async () => {
+    const [own, permits] = [await startMeteredChain(), []];
+    const team = await approved(await startTeam(own));
+    await team.gateway.stop();
+    const [now, DAY] = [Math.floor(Date.now() / 1000), 86_400];
+    const midnight = (Math.floor(now / DAY) + 2) * DAY;
+    team.env = await clockAhead(midnight - 40 - now);
+    await own.rpc("evm_increaseTime", midnight - 40 - now);
+    await own.mine(1);
+    await team.serve();
+    const shop = await site(own, ({ payload, response }) => (permits.push(payload), response.end()), { life: 60, upto: { facilitator: own.multicall } });
+    for (const path of ["a", "b"]) await pay(team, `${shop.url}/${path}`);
+    await own.batch([[permits[0], 100n]]);
+    await eventually(async () => assert.ok((await own.time()) > midnight));
+    await own.batch([[permits[1], 200n]]);
+
+    async function statement(time) {
+      const day = new Date(time * 1000).toISOString().slice(0, 10);
+      const [{ topUps, spent, unresolved, closing }] = (await team.json("report", "--since", day, "--until", day)).floats;
+      return [topUps, spent, unresolved, closing].map(micro);
+    }
     await eventually(async () => {
-      await chain.finalise();
+      await own.finalise();
       await sleep(3000);
-      assert.deepEqual((await team.json("lost")).transfers.map(({ amount }) => micro(amount)), [1500]);
-      assert.equal(micro((await team.json("report")).total.spent), 3000);
+      assert.deepEqual([await statement(midnight - 1), await statement(midnight)], [[5900, 6000, 0, 99_999_900], [-200, 0, 0, 99_999_700]]);
     });
-    await team.ok("lost", "book", "--all");
-    assert.equal((await team.verify(undefined, "--accept-lost")).code, 0);
   });
+
+  // With the second of these, both transfers would fit in the one hold.
+  for (const first of [2000n, 100n]) {
+    test(`list what a batch took beyond the one hold of it that a backup has, of ${first}`, async () => {
+      const [team, permits] = [await approved(await startTeam(chain)), []];
+      const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 40, upto: { facilitator: chain.multicall } });
+      await pay(team, `${shop.url}/a`);
+      const restore = await team.backUp();
+      await pay(team, `${shop.url}/b`);
+      await chain.batch([[permits[0], first], [permits[1], 1500n]]);
+      await restore();
+      await eventually(async () => {
+        await chain.finalise();
+        await sleep(3000);
+        assert.deepEqual((await team.json("lost")).transfers.map(({ amount }) => micro(amount)), [1500]);
+        assert.equal(micro((await team.json("report")).total.spent), 3000);
+      });
+      await team.ok("lost", "book", "--all");
+      assert.equal((await team.verify(undefined, "--accept-lost")).code, 0);
+    });
+  }
 
   test("pause a gateway whose backup lacks their payments, each of which is listed", async () => {
     const team = await approved(await startTeam(chain));

@@ -7,6 +7,7 @@
 
 mod body;
 mod book;
+mod cover;
 mod edition;
 pub mod export;
 pub mod frame;
@@ -28,6 +29,7 @@ pub use book::{
     Allowance, Asked, Book, BookError, DEFAULT_GRACE, DEFAULT_SPAN, DEFAULT_WINDOW_SECONDS, FlowLog, Obstacle,
     OpenHold, Purchase, Refusal, Terms, Weights,
 };
+pub use cover::Cover;
 pub use edition::Rules;
 pub use merge::{Arrival, Fork, Merge};
 pub use message::{CLOCK_LEAD, MAX_MESSAGE_BYTES, Message, MessageError, StoredMessage};

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tab_core::{Address, PaymentId, Timestamp, Usdc};
-use tab_ledger::Movement;
+use tab_core::{Address, PaymentId, Timestamp};
 use tab_ledger::machine::{Observation, PaymentRow, PaymentState};
+use tab_ledger::{CLOCK_LEAD, Movement};
 
 use super::Chains;
 use crate::store::movements::{self, Moved};
@@ -13,7 +13,7 @@ use crate::{Code, Fault};
 /// Those of a page's untied transfers that payments can account for.
 ///
 /// Each needs a payment to its payee, live then, and for no less. Once its block is final, that payment must be untied
-/// too, and all such transfers to a payee must fit in the mosts of such payments.
+/// too, and the transfer must fit in the payee's cover. The verifier accepts all that this does.
 pub(crate) async fn explain(chains: &Chains, page: &[Movement], is_final: bool) -> Result<BTreeSet<PaymentId>, Fault> {
     let (mut by_payee, mut explained) = (BTreeMap::<Address, Vec<_>>::new(), BTreeSet::new());
     for (transfer, (payee, _)) in page.iter().filter_map(|transfer| Some(transfer).zip(transfer.untied())) {
@@ -32,8 +32,12 @@ struct Inquiry<'a> {
     seen: BTreeMap<PaymentId, Option<bool>>,
 }
 
+fn had_begun(row: &PaymentRow, transfer: &Movement) -> bool {
+    row.held_at() - CLOCK_LEAD <= transfer.at
+}
+
 fn is_live(row: &PaymentRow, transfer: &Movement) -> bool {
-    (row.ticket.start..=row.ticket.deadline).contains(&transfer.at)
+    had_begun(row, transfer) && transfer.at <= row.ticket.deadline
 }
 
 impl Inquiry<'_> {
@@ -42,8 +46,9 @@ impl Inquiry<'_> {
             return Ok(Vec::new());
         };
         let rows = movements::upto_around(store, payee, first.at..=last.at).await?;
-        let (mut booked, unbooked): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.check_at().is_none());
+        let (mut booked, mut unbooked): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.check_at().is_none());
         booked.retain(|row| row.state == PaymentState::Confirmed && row.amount() == row.ticket.amount);
+        unbooked.sort_by_key(|row| row.held_at());
         // One that a rebuild has booked is never looked at again, so the statement hears of it here.
         for row in &booked {
             if transfers.iter().any(|transfer| is_live(row, transfer)) && self.is_untied(row).await? {
@@ -52,20 +57,22 @@ impl Inquiry<'_> {
         }
 
         let Some(network) = rows.first().map(|row| row.ticket.network) else { return Ok(Vec::new()) };
-        let mut spare = movements::untied_spare(store, network, payee, first.height).await?;
-        let (mut uncounted, mut explained) = (unbooked.iter(), Vec::new());
+        let mut cover = movements::cover(store, network, payee, first.height).await?;
+        let (mut uncounted, mut explained) = (unbooked.iter().peekable(), Vec::new());
         for transfer in transfers {
             let (amount, mut is_covered) = (-transfer.net, false);
             for row in booked.iter().chain(&unbooked) {
                 is_covered = is_covered
                     || (is_live(row, transfer) && amount <= row.ticket.amount && self.is_untied(row).await?);
             }
-            while is_covered && self.is_final && spare < amount {
-                let Some(row) = uncounted.next() else { break };
-                spare = spare.saturating_add(if self.is_untied(row).await? { row.ticket.amount } else { Usdc::ZERO });
+            while is_covered && self.is_final && !cover.fits(amount) {
+                let Some(row) = uncounted.next_if(|row| had_begun(row, transfer)) else { break };
+                if self.is_untied(row).await? {
+                    cover.add(row.ticket.amount);
+                }
             }
-            if is_covered && (amount <= spare || !self.is_final) {
-                spare = spare.saturating_sub(amount);
+            if is_covered && (cover.fits(amount) || !self.is_final) {
+                cover.take(amount);
                 explained.push(transfer.id);
             } else if self.seen.values().any(Option::is_none) {
                 let sentence =
@@ -90,7 +97,6 @@ impl Inquiry<'_> {
 }
 
 /// Tells the float's statement that a payment is booked at its most, to set against the transfers that it stands for.
-pub(crate) async fn note_most(chains: &Chains, PaymentRow { ticket, .. }: &PaymentRow) -> Result<(), Fault> {
-    let most = Moved::most(ticket, ticket.deadline.min(chains.host.now()));
-    Ok(movements::record(&*chains.store, ticket.network, vec![most], true).await?)
+pub(crate) async fn note_most(chains: &Chains, row: &PaymentRow) -> Result<(), Fault> {
+    Ok(movements::record(&*chains.store, row.ticket.network, vec![Moved::most(row)], true).await?)
 }

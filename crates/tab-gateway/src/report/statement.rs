@@ -47,14 +47,15 @@ impl Statements {
         };
         // The house keeps what an untied payment left of its most. Until that is booked, its transfer is unresolved.
         let untied = moved.within(Kind::Untied);
+        let unbooked = untied.max(moved.through(Kind::Untied)).min(Usdc::ZERO);
         Ok(Statement {
             network,
             float: self.chains.on(network)?.1,
             opening,
-            top_ups: moved.within(Kind::TopUp).saturating_add(untied.max(Usdc::ZERO)),
+            top_ups: moved.within(Kind::TopUp).saturating_add(untied.saturating_sub(unbooked)),
             earned: moved.within(Kind::Earned),
             spent: spent_within,
-            unresolved: unresolved.saturating_sub(untied.min(Usdc::ZERO)),
+            unresolved: unresolved.saturating_sub(unbooked),
             paid_out: -moved.within(Kind::PaidOut),
             lost: -moved.within(Kind::Lost),
             withdrawn: -moved.within(Kind::Withdrawn),

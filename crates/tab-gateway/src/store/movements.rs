@@ -7,8 +7,8 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use tab_core::chain::{LONGEST_SEALED_LIFE, Ticket};
 use tab_core::{Address, Network, Timestamp, Usdc};
-use tab_ledger::Movement;
 use tab_ledger::machine::PaymentRow;
+use tab_ledger::{Cover, Movement};
 
 use super::sql::{all, one, values};
 use super::{Lane, Row, Store, StoreResult};
@@ -58,9 +58,10 @@ impl Moved {
         Self { id, kind, at: *at, block: *height, amount: *net }
     }
 
-    /// The most that an untied payment is booked at.
-    pub(crate) fn most(Ticket { id, payee, amount, .. }: &Ticket, at: Timestamp) -> Self {
-        Self { id: format!("{payee} {id}"), kind: Kind::Untied, at, block: 0, amount: *amount }
+    /// The most that an untied payment is booked at. It is dated as its purchase is.
+    pub(crate) fn most(row: &PaymentRow) -> Self {
+        let Ticket { id, payee, amount, .. } = row.ticket;
+        Self { id: format!("{payee} {id}"), kind: Kind::Untied, at: row.held_at(), block: 0, amount }
     }
 }
 
@@ -104,6 +105,11 @@ impl Sums {
         self.0.get(kind.name()).map_or(Usdc::ZERO, |[_, within, _]| *within)
     }
 
+    /// Up to the end of the span.
+    pub(crate) fn through(&self, kind: Kind) -> Usdc {
+        self.0.get(kind.name()).map_or(Usdc::ZERO, |[before, within, _]| before.saturating_add(*within))
+    }
+
     /// Of all kinds together.
     pub(crate) fn net(&self) -> [Usdc; 3] {
         let add = |[a, b, c]: [Usdc; 3], [x, y, z]: &[Usdc; 3]| {
@@ -130,10 +136,11 @@ pub(crate) async fn upto_around(
     Ok(rows)
 }
 
-/// What is booked at its most for a payee, less the untied transfers to it in final blocks before this one.
-pub(crate) async fn untied_spare(store: &dyn Store, network: Network, payee: Address, block: u64) -> StoreResult<Usdc> {
-    let sql = "SELECT CAST(sum(amount) AS bigint) FROM movements
-               WHERE network = $1 AND tx > $2 AND tx < $3 AND final = 1 AND block < $4";
+/// A payee's cover, after the final blocks before this one.
+pub(crate) async fn cover(store: &dyn Store, network: Network, payee: Address, block: u64) -> StoreResult<Cover> {
+    let sql = "SELECT CAST(sum(amount) AS bigint), CAST(sum(CASE WHEN amount > 0 THEN 1 ELSE -1 END) AS bigint)
+               FROM movements WHERE network = $1 AND tx > $2 AND tx < $3 AND final = 1 AND block < $4";
     let values = values![network.id(), &*format!("{payee} "), &*format!("{payee}!"), block];
-    one(store.query(Lane::Scan, sql, values).await?, Row::amount).map(Option::unwrap_or_default)
+    let read = |row: &mut Row| Ok(Cover { amount: row.amount()?, transfers: row.integer()?.unwrap_or_default() });
+    one(store.query(Lane::Scan, sql, values).await?, read).map(Option::unwrap_or_default)
 }

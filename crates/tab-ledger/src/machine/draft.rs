@@ -18,7 +18,7 @@ use super::{
 use crate::{Body, Book, Debit, Message, Refused, Register, Rules, Seal, StoredMessage};
 
 /// How far another chain's clock is assumed to differ from ours at most.
-const CHAIN_SKEW: Duration = Duration::from_secs(60);
+pub(super) const CHAIN_SKEW: Duration = Duration::from_secs(60);
 
 /// Something to do to a tab.
 pub trait Command {

@@ -135,6 +135,11 @@ impl PaymentRow {
         Self { tab, ticket, purpose, state, receipt, succeeded: false, look_at, purchase, by, hold_i, charged }
     }
 
+    /// The `ts` of its hold, for a spend on an EVM chain.
+    pub fn held_at(&self) -> Timestamp {
+        self.ticket.start + super::draft::CHAIN_SKEW
+    }
+
     /// What it is booked for or, until it is, the most that it can move.
     pub fn amount(&self) -> Usdc {
         self.charged.unwrap_or(self.ticket.amount)

@@ -29,10 +29,9 @@ impl Strays {
         self.unnamed.push(transfer);
     }
 
-    /// Takes back the transfers that may be `upto` payments, unless they are booked as lost. The oldest is first.
+    /// Takes back the transfers that may be `upto` payments. The oldest is first.
     pub(super) fn take_untied(&mut self) -> Vec<Movement> {
-        let is_untied = |transfer: &mut Movement| transfer.untied().is_some() && !self.lost.contains_key(&transfer.id);
-        let mut untied: Vec<_> = self.unnamed.extract_if(.., is_untied).collect();
+        let mut untied: Vec<_> = self.unnamed.extract_if(.., |transfer| transfer.untied().is_some()).collect();
         untied.sort_by_key(|transfer| transfer.at);
         untied
     }

@@ -130,9 +130,19 @@ impl Trail {
             }
         }
         match self.repair {
-            Some((repair, why)) => self.check_repair(repair, why),
+            Some((repair, why)) => self.check_repair(repair, why).and_then(|()| self.check_within(named, repair)),
             None => self.check_unrepaired(notice),
         }
+    }
+
+    /// A repair passes no rule, so it must not book more than was held. Only a token's fee can come on top.
+    fn check_within(&self, named: Entry, repair: Entry) -> Result<(), Fault> {
+        let received = self.transfer.as_ref().and_then(Movement::main_party).map_or(Usdc::ZERO, |(_, amount)| amount);
+        if received <= -named.amt {
+            return Ok(());
+        }
+        let detail = format!("the payee got {received}, and {} allows {}", named.place, -named.amt);
+        Fault::new(Check::DebitWithinHold, repair, Remedy::Nothing, detail)
     }
 
     fn check_repair(&self, repair: Entry, why: Discrepancy) -> Result<(), Fault> {

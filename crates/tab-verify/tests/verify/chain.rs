@@ -246,6 +246,7 @@ fn a_transfer_that_is_tied_to_no_nonce_needs_an_upto_hold_that_is_booked_at_its_
         (true, &[one][..], Some("-0.03")),
         (false, &[one], most),
         (true, &[one, one], most),
+        (true, &[(0, SHOP, "0.01"), (1, SHOP, "0.01")], most),
         (true, &[(0, SHOP, "0.06")], most),
         (true, &[(0, THIEF, "0.03")], most),
         (true, &[(80, SHOP, "0.03")], most),
@@ -269,6 +270,43 @@ fn a_batch_is_pending_until_its_smaller_hold_is_booked_too() {
     assert_pending(&node.report(&g, 0), TransferHasReceipt);
     g.repair(small, "-0.01", Discrepancy::MissingDebit);
     assert_valid(&node.report(&g, 1000));
+}
+
+#[test]
+fn each_hold_that_is_booked_at_its_most_needs_a_transfer_of_its_own() {
+    for transfers in [1, 2] {
+        let (mut g, mut node) = start();
+        let holds = [hold_with(&mut g, true), hold_with(&mut g, true)];
+        node.call = settling(holds[0], &SHOP.to_string());
+        (0..transfers).for_each(|n| node.pay(g.now + seconds(n), None, SHOP, usdc("0.000001")));
+        g.wait(100);
+        holds.into_iter().for_each(|hold| g.repair(hold, "-0.05", Discrepancy::MissingDebit));
+        match transfers {
+            1 => _ = caught(&node.report(&g, 1000), ReceiptMatchesTransfer, "the float paid 0.00"),
+            _ => assert_valid(&node.report(&g, 1000)),
+        }
+    }
+}
+
+#[test]
+fn a_repair_cannot_book_a_payment_that_passed_its_hold() {
+    for (upto, is_debited) in [(true, true), (true, false), (false, true), (false, false)] {
+        let (mut g, mut node) = start();
+        let hold = hold_with(&mut g, upto);
+        if upto {
+            node.call = settling(hold, SPENDER);
+        }
+        node.pay(g.now, Some(hold.pay).filter(|_| !upto), SHOP, usdc("50"));
+        if is_debited {
+            g.debit(hold);
+        }
+        g.wait(100);
+        match is_debited {
+            true => g.repair(hold, "-49.95", Discrepancy::AmountMismatch),
+            false => g.repair(hold, "-50", Discrepancy::MissingDebit),
+        }
+        caught(&node.report(&g, 1000), DebitWithinHold, "the payee got 50");
+    }
 }
 
 #[test]
