@@ -35,7 +35,8 @@ await chain.mint(float, 100_000_000n);
 chmodSync(home, 0o500);
 atEnd(() => chmodSync(home, 0o700));
 const command = services.gateway.command.map((word) => word.replace("0.0.0.0:8402", `127.0.0.1:${port}`));
-const gateway = startAs(services.gateway.user, [TAB, ...command], { cwd: home, env: { ...services.gateway.environment, SSL_CERT_FILE: trusted } });
+const serve = () => startAs(services.gateway.user, [TAB, ...command], { cwd: home, env: { ...services.gateway.environment, SSL_CERT_FILE: trusted } });
+const gateway = serve();
 await gateway.logged(/"message":"serving"/);
 const proxy = await startProxy(services.proxy, `127.0.0.1:${port}`);
 
@@ -64,11 +65,14 @@ test("a seller gets its URL as the caller wrote it, and nothing of the proxy's",
   assert.deepEqual(Object.keys(seller.requests[1].headers).filter((name) => /^(x-forwarded|via|authorization)/.test(name)), []);
 });
 
-test("a request whose connection breaks is not sent again", async () => {
+test("a request whose connection breaks is not sent again, and its secrets are not logged", async () => {
   let arrivals = 0;
-  const upstream = await listen((request, response) => (request.url === "/breaks" ? (arrivals++, request.socket.destroy()) : response.end()));
+  const upstream = await listen((request, response) => (request.url.startsWith("/breaks") ? (arrivals++, request.socket.destroy()) : response.end()));
   const other = await startProxy(services.proxy, new URL(upstream).host);
-  assert.deepEqual([(await other.send("/breaks")).resume().statusCode, arrivals], [502, 1]);
+  const reply = await other.send("/breaks?key=hunter2", { headers: { "x-api-key": "hunter2" } });
+  assert.deepEqual([reply.resume().statusCode, arrivals], [502, 1]);
+  await other.logged(/"status":502/);
+  assert.doesNotMatch(other.log(), /hunter2/);
 });
 
 test("`tab doctor` finds no fault, and `tab health` names the float", async () => {
@@ -112,4 +116,13 @@ test("a stream is not held back, and ends whole although both services are told 
   finish();
   const words = [...(await text(reply)).matchAll(/"content":"(.*?)"/g)].map(([, word]) => word);
   assert.deepEqual([events.statusCode, words.join(""), await stopped], [200, ANSWER, [[0, null], [0, null]]]);
+});
+
+test("the manual's line restores that backup over the database, and the payment since is listed", async () => {
+  const [line] = /^psql .*/m.exec(readFileSync(join(DEPLOY, "../docs/guides/recover.md"), "utf8"));
+  const input = readFileSync(join(mounted(services.gateway, "/backups"), "today.sql"), "utf8");
+  await succeed(line.replace("DATABASE_URL", `'${database}'`).replace("backup.sql", "-"), { input });
+  await serve().logged(/"message":"serving"/);
+  const { paused, transfers } = JSON.parse(await exec("lost --json"));
+  assert.deepEqual([paused, transfers.length], [true, 1]);
 });

@@ -67,7 +67,8 @@ export const mounted = (service, target) => service.volumes.find((/** @type {any
 export async function startProxy(service, upstream) {
   const [host, cwd, data] = [`127.0.0.1:${await freePort()}`, openFolder(), mounted(service, "/data")];
   const onlyHere = ["admin off", "default_bind 127.0.0.1", "auto_https disable_redirects", "local_certs", "skip_install_trust", "persist_config off"];
-  writeFileSync(join(cwd, "Caddyfile"), `{\n${onlyHere.join("\n")}\n}\n${readFileSync(mounted(service, "/etc/caddy/Caddyfile"))}`);
+  copyFileSync(mounted(service, "/etc/caddy/Caddyfile"), join(cwd, "Caddyfile"));
+  edit(join(cwd, "Caddyfile"), { "\n{\n": `\n{\n${onlyHere.join("\n")}\n` });
   copyFileSync((await succeed("command -v caddy")).trim(), join(cwd, "caddy"));
   const env = { ...service.environment, TAB_DOMAIN: host, TAB_UPSTREAM: upstream, XDG_DATA_HOME: data, XDG_CONFIG_HOME: data };
   const proxy = startAs(service.user, ["./caddy", "run"], { cwd, env });
