@@ -51,18 +51,23 @@ fi
 start serve
 export TAB_GATEWAY_URL=$at TAB_ACCOUNT_ID TAB_ADMIN_TOKEN TAB_TOKEN
 TAB_ACCOUNT_ID=proof-$(date +%s)-$$ TAB_ADMIN_TOKEN=$(<admin.token)
-metrics=$(curl --fail --silent --show-error --noproxy '*' --header @- "$at/metrics" <<<"Authorization: Bearer $TAB_ADMIN_TOKEN")
-empty=$(sed -n 's/^tab_float_usdc{.*account="\(.*\)"} 0\.0$/\1/p' <<<"$metrics")
+metrics() { curl --fail --silent --show-error --noproxy '*' --header @- "$at/metrics" <<<"Authorization: Bearer $TAB_ADMIN_TOKEN"; }
+empty=$(metrics | sed -n 's/^tab_float_usdc{.*account="\(.*\)"} 0\.0$/\1/p')
 [[ -z $empty ]] || fail "the float is empty; on $1, send test USDC to $empty and run this again"
 host=${url#*://} && host=${host%%[/?]*}
 TAB_TOKEN=$(tab tabs open "$TAB_ACCOUNT_ID" --allowance 0.05 --every month --allow-host "$host" | grep -Eom1 'tab_[[:alnum:]_-]+')
 
-is_paid() { tab purchases --outcome paid --json | grep -q transactionId; }
+is_paid() { tab purchases "$TAB_ACCOUNT_ID" --outcome paid --json | grep -q transactionId; }
 is_decided() { grep -q '"pending": *\[\]' verdict.json; }
 tab spend "$url" --max 0.05 --output reply
 is_paid || fail "nothing was paid"
 
 echo "Waiting for the ledger's last word. On Base Sepolia that takes 20 to 30 minutes."
+# Until the mirror shows the payment, or its block is final, a verdict may not cover it.
+until grep -Eq '^tab_unresolved_payments 0(\.0)?$' <<<"$(metrics)"; do
+  ((SECONDS < 3600)) || fail "the ledger has not decided the payment in an hour"
+  sleep 5
+done
 failures=0
 # A public node fails now and then, so only five failures in a row end the wait before its hour.
 while ((SECONDS < 3600 && failures < 5)); do
