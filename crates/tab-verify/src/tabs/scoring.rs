@@ -3,7 +3,7 @@
 use tab_core::words::Reason;
 use tab_core::{Address, Bp, Timestamp, Usdc};
 use tab_ledger::{Body, Book, Ceiling, FlowLog, Message, Weight, Weights};
-use tab_scoring::{Graph, Score, model, weight_of};
+use tab_scoring::{Graph, Row, Score, model, weight_of};
 
 use crate::ceilings::check_figures;
 use crate::findings::{Findings, Place, differences};
@@ -23,18 +23,23 @@ pub(super) struct Scoring {
 }
 
 /// What follows the weights of a review.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Sequel {
-    Other,
+    /// Its ceiling, so it is whole.
+    Ceiling,
     /// The cut, so the rest may be on its way.
     Cut,
-    /// Places that are declared lost, where the rest may have been. No ceiling passes until the weights are right.
-    Lost,
+    Other,
 }
 
 /// The order of a score's rows, and so of a review's weights.
 fn rank(payer: Address, attested: bool) -> (Address, bool) {
     (payer, !attested)
+}
+
+fn row_of<'a>(score: &'a Score, weight: &Weight) -> Option<&'a Row> {
+    let found = score.rows.binary_search_by_key(&rank(weight.cp, weight.att), |row| rank(row.payer, row.attested));
+    score.rows.get(found.ok()?)
 }
 
 impl Scoring {
@@ -56,7 +61,7 @@ impl Scoring {
         let follows = |weight: &Weight| rank(weight.cp, weight.att) > rank(last.cp, last.att);
         match &next.body {
             Body::Weight(weight) if next.ts == book.last_ts() && follows(weight) => {}
-            Body::Register(register) if register.lost.is_some() => self.check_review(book, Sequel::Lost, findings),
+            Body::Ceiling(_) if next.ts == book.last_ts() => self.check_review(book, Sequel::Ceiling, findings),
             _ => self.check_review(book, Sequel::Other, findings),
         }
     }
@@ -87,16 +92,15 @@ impl Scoring {
     }
 
     fn check_review(&mut self, book: &Book, sequel: Sequel, findings: &mut Findings) {
-        for (weight, place) in std::mem::take(&mut self.review) {
+        let (review, check, mut extremes) = (std::mem::take(&mut self.review), Check::WeightFollowsReasons, None);
+        let Some(last) = review.last().map(|(weight, _)| weight.cp) else { return };
+        for (weight, place) in review {
             if weight.model != model::NAME {
-                unknown_model(Check::WeightFollowsReasons, &weight.model, place, findings);
+                unknown_model(check, &weight.model, place, findings);
                 continue;
             }
-            let rows = &self.refresh(book, book.last_ts()).0.rows;
-            let found = rows.binary_search_by_key(&rank(weight.cp, weight.att), |row| rank(row.payer, row.attested));
-            let Some(row) = found.ok().and_then(|index| rows.get(index)) else {
-                let detail = format_args!("the span has no such revenue from {}", weight.cp);
-                findings.violation(Check::WeightFollowsReasons, place, detail);
+            let Some(row) = row_of(self.refresh(book, book.last_ts()).0, &weight) else {
+                findings.violation(check, place, format_args!("the span has no such revenue from {}", weight.cp));
                 continue;
             };
             let (bp, why) = (row.weight(), row.why.clone());
@@ -104,13 +108,29 @@ impl Scoring {
             if weight == expected {
                 continue;
             }
-            let (check, detail) = (Check::WeightFollowsReasons, differences(&weight, &expected));
-            match (sequel, differs_only_by_share(&weight, &expected)) {
-                (Sequel::Lost, true) => {}
-                (Sequel::Cut, true) => findings.owed(check, place, place.consensus + PATIENCE, detail),
-                _ => findings.violation(check, place, detail),
+            let detail = differences(&weight, &expected);
+            if sequel == Sequel::Ceiling || !differs_only_by_share(&weight, &expected) {
+                findings.violation(check, place, detail);
+                continue;
+            }
+            if sequel == Sequel::Cut && findings.report.as_of < place.consensus + PATIENCE {
+                findings.pending(check, place, detail);
+                continue;
+            }
+            // A database that is lost takes the rest of a review with it. No ceiling passes until the weights are right.
+            let extremes = extremes.get_or_insert_with(|| [false, true].map(|sole| self.score_if(book, last, sole)));
+            let [least, most] = extremes.each_ref().map(|score| row_of(score, &weight).map(|row| row.share));
+            if weight.share == expected.share || !(least..=most).contains(&Some(weight.share)) {
+                findings.violation(check, place, detail);
             }
         }
+    }
+
+    /// The score if each payer after `last` buys from this tab alone, or if none does.
+    fn score_if(&mut self, book: &Book, last: Address, are_sole: bool) -> Score {
+        let flows = self.flows.totals(book.terms().scored_windows(book.last_ts()));
+        let is_sole = |payer| if payer > last { are_sole } else { self.weights.is_sole(payer) };
+        book.score(&self.graph, &flows, is_sole, book.last_ts())
     }
 
     /// What the ceiling in force should have shrunk to, if it should have.

@@ -1,9 +1,8 @@
 //! Books that are published after: frames, seals in memos, late holds and lost tails.
 
-use tab_core::Bp;
 use tab_core::words::Publish;
 use tab_ledger::export::Stray;
-use tab_ledger::{Body, Hold, Posted, Register, Seal, Topic, Weight};
+use tab_ledger::{Body, Hold, Posted, Register, Seal, Topic};
 use tab_verify::Check::*;
 
 use crate::*;
@@ -151,21 +150,6 @@ fn a_lost_tail_is_the_gateways_word_and_its_book_goes_on() {
     );
     assert_valid(&accepting(&g));
     assert_eq!(accepting(&g).counts.debits, 1);
-}
-
-#[test]
-fn a_weights_share_can_rest_on_a_later_weight_that_was_lost() {
-    for share_only in [true, false] {
-        let mut g = Gateway::with_revenue();
-        let due = g.due().unwrap();
-        g.pay_out(due);
-        g.publish(Body::Register(sealing().into()));
-        let weight = Weight { share: Bp(1), ..g.weights().remove(0) };
-        g.publish(Body::Weight(Weight { rev: if share_only { weight.rev } else { usdc("9") }, ..weight }));
-        let lost = Some(g.state().book.last_i() + 2);
-        g.publish(Body::Register(Register { lost, ..sealing() }.into()));
-        assert_eq!(accepting(&g).violations.is_empty(), share_only, "{}", accepting(&g));
-    }
 }
 
 #[test]

@@ -119,6 +119,23 @@ fn a_wrong_share_is_pending_only_while_its_review_may_go_on() {
 }
 
 #[test]
+fn a_share_can_rest_on_a_later_weight_that_was_lost_with_the_database() {
+    let mut g = about_to_grow();
+    // Of three equal payers, one that comes later was blocked.
+    let weight = Weight { share: Bp(5000), ..g.weights().remove(0) };
+    g.publish(Body::Weight(weight));
+    assert_valid(&g.report_after(600));
+
+    let mut whole = g.clone();
+    whole.review(Cause::CleanSettlement);
+    caught(&whole.report(), WeightFollowsReasons, "share is 5000");
+
+    g.wait(1);
+    g.review(Cause::CleanSettlement);
+    assert_valid(&g.report());
+}
+
+#[test]
 fn weights_come_before_the_ceiling_that_uses_them() {
     let mut g = about_to_grow();
     let ceiling = g.ceiling(Cause::CleanSettlement);
