@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 use tab_core::chain::{OWN_LIFE, Ticket};
@@ -10,15 +9,13 @@ use tab_core::words::{Discrepancy, PurchaseOutcome};
 use tab_core::{Handle, Network, PaymentId, Timestamp, Usdc};
 use tab_scoring::Fact;
 
+use super::payment::CHAIN_SKEW;
 use super::payment::PaymentState::{self, Booked, Confirmed, Open, Reversed};
 use super::{
     AgentKey, DAY, Details, Effect, Errand, Error, House, Logged, Needs, Now, PaymentKey, PaymentRow, Progress,
     Purpose, Refusals, Rows, Secrets, Span, State,
 };
 use crate::{Body, Book, Debit, Message, Refused, Register, Rules, Seal, StoredMessage};
-
-/// How far another chain's clock is assumed to differ from ours at most.
-pub(super) const CHAIN_SKEW: Duration = Duration::from_secs(60);
 
 /// Something to do to a tab.
 pub trait Command {

@@ -10,6 +10,9 @@ use tab_core::{Address, PaymentId, TabId, Timestamp, Usdc};
 use super::KeyUse;
 use crate::{HoldId, Movement, RequestHash};
 
+/// How far another chain's clock is assumed to differ from ours at most.
+pub(super) const CHAIN_SKEW: Duration = Duration::from_secs(60);
+
 pub(super) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How far past a hold's expiry a block must be for its word to free the hold's headroom.
 pub const FREED_AFTER: Duration = Duration::from_secs(30);
@@ -137,7 +140,7 @@ impl PaymentRow {
 
     /// The `ts` of its hold, for a spend on an EVM chain.
     pub fn held_at(&self) -> Timestamp {
-        self.ticket.start + super::draft::CHAIN_SKEW
+        self.ticket.start + CHAIN_SKEW
     }
 
     /// What it is booked for or, until it is, the most that it can move.
