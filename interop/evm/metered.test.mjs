@@ -238,6 +238,7 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
         assert.equal(micro((await team.json("report")).total.spent), 3000);
       });
       await team.ok("lost", "book", "--all");
+      await standsAt(team, 3000);
       assert.equal((await team.verify(undefined, "--accept-lost")).code, 0);
     });
   }
