@@ -2,6 +2,8 @@
 
 const CONVERT = "Use the original, or save this copy as UTF-8.";
 const ORIGINAL = "Use the guard's own `decisions.ndjson`.";
+/** So many bytes hold a log's first lines. */
+const SAMPLE = 65_536;
 
 /** How a file starts, with each byte read as one character, and what that makes it. @type {[RegExp, string][]} */
 const SIGNATURES = [
@@ -22,7 +24,8 @@ export function checkFormat(name, bytes) {
 /** The error for a file in which no line is a record. @type {(name: string, bytes: Uint8Array) => Error} */
 export function noRecords(name, bytes) {
   if (!bytes.some((byte) => byte > 32)) return new Error(`${name} holds no records: it is empty.`);
-  if (bytes.includes(13) && !bytes.includes(10)) {
+  // Any binary file can have a carriage return, so one counts only where it ends an object.
+  if (/^\s*\{[^\r\n]*\} *\r[^\n]*$/.test(new TextDecoder().decode(bytes.subarray(0, SAMPLE)))) {
     return new Error(`${name} holds no records: its lines end in a carriage return alone, and a log's end in a line feed. ${ORIGINAL}`);
   }
   return new Error(`${name} holds no records, so it is not a guard's log. ${ORIGINAL}`);

@@ -230,7 +230,10 @@ test("a file that is no log is called what it is, and not edited", async (t) => 
     [readFileSync(join(guard.home, ".tab/config.json")), "is JSON, but not a log"],
     [text.replaceAll("\n", "\r"), "a carriage return alone"],
     [readFileSync(join(guard.home, ".tab/spend.ledger")), "not a guard's log"],
+    [Buffer.from([0x74, 0x00, 0x0d, 0xc4]), "not a guard's log"],
+    [Buffer.from([0x7b, 0x9f, 0x0d, 0x7d]), "not a guard's log"],
     ['{"level":"info"}\n', "not a guard's log"],
+    ['{"level":"info"}\r\n', "not a guard's log"],
     ["Dear auditor", "not a guard's log"],
     ["\n", "it is empty"],
   ];
