@@ -221,12 +221,16 @@ describe("sellers who charge by use", { concurrency: 8 }, () => {
     });
   });
 
-  // With the second of these, both transfers would fit in the one hold.
-  for (const first of [2000n, 100n]) {
-    test(`list what a batch took beyond the one hold of it that a backup has, of ${first}`, async () => {
+  // With 100, both transfers would fit in the one hold. A gateway that dies as it books a hold leaves its most noted.
+  for (const [first, isNoted] of [[2000n, false], [100n, false], [100n, true]]) {
+    test(`list what a batch took beyond the one hold of it that a backup has, of ${first}${isNoted ? ", half booked" : ""}`, async () => {
       const [team, permits] = [await approved(await startTeam(chain)), []];
       const shop = await site(chain, ({ payload, response }) => (permits.push(payload), response.end()), { life: 40, upto: { facilitator: chain.multicall } });
       await pay(team, `${shop.url}/a`);
+      if (isNoted) {
+        const most = `'${chain.network}', '${chain.payTo.toLowerCase()} ${nonceOf(permits[0])}', 'untied', ${Date.now()}000000, 3000, 0, 1`;
+        assert.equal((await team.shell(`sqlite3 -cmd '.timeout 10000' gateway.db "INSERT INTO movements VALUES (${most})"`)).code, 0);
+      }
       const restore = await team.backUp();
       await pay(team, `${shop.url}/b`);
       await chain.batch([[permits[0], first], [permits[1], 1500n]]);

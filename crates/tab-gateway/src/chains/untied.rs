@@ -57,7 +57,7 @@ impl Inquiry<'_> {
         }
 
         let Some(network) = rows.first().map(|row| row.ticket.network) else { return Ok(Vec::new()) };
-        let mut cover = movements::cover(store, network, payee, first.height).await?;
+        let mut cover = movements::cover(store, network, payee, first.height, &unbooked).await?;
         let (mut uncounted, mut explained) = (unbooked.iter().peekable(), Vec::new());
         for transfer in transfers {
             let (amount, mut is_covered) = (-transfer.net, false);

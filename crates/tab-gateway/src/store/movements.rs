@@ -1,6 +1,6 @@
 //! What has moved the floats, beside purchases.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tab_core::{Address, Network, Timestamp, Usdc};
 use tab_ledger::machine::PaymentRow;
 use tab_ledger::{Cover, Movement};
 
-use super::sql::{all, one, values};
+use super::sql::{all, values};
 use super::{Lane, Row, Store, StoreResult};
 
 /// No payment that is live at some time expires later than this after it.
@@ -136,11 +136,28 @@ pub(crate) async fn upto_around(
     Ok(rows)
 }
 
-/// A payee's cover, after the final blocks before this one.
-pub(crate) async fn cover(store: &dyn Store, network: Network, payee: Address, block: u64) -> StoreResult<Cover> {
-    let sql = "SELECT CAST(sum(amount) AS bigint), CAST(sum(CASE WHEN amount > 0 THEN 1 ELSE -1 END) AS bigint)
-               FROM movements WHERE network = $1 AND tx > $2 AND tx < $3 AND final = 1 AND block < $4";
-    let values = values![network.id(), &*format!("{payee} "), &*format!("{payee}!"), block];
-    let read = |row: &mut Row| Ok(Cover { amount: row.amount()?, transfers: row.integer()?.unwrap_or_default() });
-    one(store.query(Lane::Scan, sql, values).await?, read).map(Option::unwrap_or_default)
+/// A payee's cover, after the final blocks before this one. The payments that are `unbooked` are left out of it, though
+/// the most of one is noted just before it is booked.
+pub(crate) async fn cover(
+    store: &dyn Store,
+    network: Network,
+    payee: Address,
+    block: u64,
+    unbooked: &[&PaymentRow],
+) -> StoreResult<Cover> {
+    // Each most that could be one of theirs has a row to itself, and all else shares one.
+    let sql = "SELECT CASE WHEN amount > 0 AND at >= $5 THEN tx ELSE '' END,
+                   CAST(sum(amount) AS bigint), CAST(sum(CASE WHEN amount > 0 THEN 1 ELSE -1 END) AS bigint)
+               FROM movements WHERE network = $1 AND tx > $2 AND tx < $3 AND final = 1 AND block < $4 GROUP BY 1";
+    let since = unbooked.iter().map(|row| row.held_at()).min();
+    let values = values![network.id(), &*format!("{payee} "), &*format!("{payee}!"), block, since];
+    let left_out: BTreeSet<_> = unbooked.iter().map(|row| Moved::most(row).id).collect();
+    let mut cover = Cover::default();
+    for mut row in store.query(Lane::Scan, sql, values).await? {
+        if !left_out.contains(&row.text()?) {
+            cover.amount = cover.amount.saturating_add(row.amount()?);
+            cover.transfers += row.integer()?.unwrap_or_default();
+        }
+    }
+    Ok(cover)
 }
