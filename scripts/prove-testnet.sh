@@ -49,6 +49,7 @@ else
   verify() { tab export books | tab verify --books - "$@"; }
 fi
 start serve
+gateway=$!
 export TAB_GATEWAY_URL=$at TAB_ACCOUNT_ID TAB_ADMIN_TOKEN TAB_TOKEN
 TAB_ACCOUNT_ID=proof-$(date +%s)-$$ TAB_ADMIN_TOKEN=$(<admin.token)
 metrics() { curl --fail --silent --show-error --noproxy '*' --header @- "$at/metrics" <<<"Authorization: Bearer $TAB_ADMIN_TOKEN"; }
@@ -65,6 +66,7 @@ is_paid || fail "nothing was paid"
 echo "Waiting for the ledger's last word. On Base Sepolia that takes 20 to 30 minutes."
 # Until the mirror shows the payment, or its block is final, a verdict may not cover it.
 until grep -Eq '^tab_unresolved_payments 0(\.0)?$' <<<"$(metrics)"; do
+  kill -0 "$gateway" 2>/dev/null || fail "tab serve stopped: $(tail -n 5 serve.log)"
   ((SECONDS < 3600)) || fail "the ledger has not decided the payment in an hour"
   sleep 5
 done

@@ -3,7 +3,7 @@
 set -euo pipefail
 source .ci/servers.sh
 
-need_packages prometheus systemd
+need_packages procps prometheus systemd
 tools=$PWD/target/deploy-tools
 [[ -d $tools ]] || micromamba create --quiet --yes --prefix "$tools" --channel conda-forge \
   actionlint=1.7.12 caddy=2.11.2 docker-compose=5.5.1 shellcheck=0.11.0

@@ -11,9 +11,13 @@ import { Ledger } from "../hedera/test/support/ledger.mjs";
 
 const SCRIPT = fileURLToPath(new URL("../../scripts/prove-testnet.sh", import.meta.url));
 const chain = await startChain();
-const net = await start(BINARY, ["dev", "--json", "--no-gateway", "--port=0", "--dir", folder()]).ready();
-const miner = setInterval(() => chain.finalise(), 3000);
+const net = await start(BINARY, ["dev", "--json", "--no-gateway", "--port=0", "--mirror-lag=2s", "--dir", folder()]).ready();
+// The chain may be stopped in the middle of a round.
+const miner = setInterval(() => chain.finalise().catch(() => {}), 3000);
 after(() => (clearInterval(miner), cleanUp()));
+
+/** What a seller that settles nothing claims. */
+const RECEIPT = btoa(JSON.stringify({ success: true, transaction: `0x${"ab".repeat(32)}`, network: chain.network }));
 
 const prove = (cwd, words, env) =>
   shell(`"$SCRIPT" ${words}`, { cwd, env: { SCRIPT, TAB_EVM_RPC_URL: chain.rpcUrl, TAB_MIRROR_URL: net.mirrorUrl, ...env } });
@@ -40,13 +44,22 @@ describe("the testnet script", { concurrency: true }, () => {
   });
 
   test("a seller's word proves nothing", async () => {
-    const receipt = btoa(JSON.stringify({ success: true, transaction: `0x${"ab".repeat(32)}`, network: chain.network }));
-    const liar = await site(chain, ({ response }) => response.setHeader("payment-response", receipt).end("sold"), { life: 20 });
+    const liar = await site(chain, ({ response }) => response.setHeader("payment-response", RECEIPT).end("sold"), { life: 20 });
     const [cwd, words] = [folder(), `base-sepolia proof ${liar.url}`];
     await chain.mint(/0x[\da-f]{40}/i.exec((await prove(cwd, words)).err)[0], 1_000_000n);
     const { code, out, err } = await prove(cwd, words);
     assert.deepEqual([code, out.includes("Waiting"), out.includes("PROVED")], [1, true, false]);
     assert.match(err, /the ledger does not show the payment/);
+  });
+
+  test("a gateway that dies ends the wait", async () => {
+    const liar = await site(chain, ({ response }) => response.setHeader("payment-response", RECEIPT).end("sold"), { life: 300 });
+    const [cwd, words] = [folder(), `base-sepolia proof ${liar.url}`];
+    await chain.mint(/0x[\da-f]{40}/i.exec((await prove(cwd, words)).err)[0], 1_000_000n);
+    const killer = `until grep -q Waiting out; do sleep 0.2; done; pkill -KILL -P $! -f "^tab serve"; wait $!`;
+    const { code, err } = await prove(cwd, `${words} >out & ${killer}`);
+    assert.equal(code, 1);
+    assert.match(err, /error: tab serve stopped/);
   });
 
   test("on Hedera's testnet it names the float to fund, and then proves a payment", async () => {
