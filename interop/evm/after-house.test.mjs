@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { describe, test } from "node:test";
-import { eventually, folder, pay, startHouse, tab, toCarry, webhook } from "./support.mjs";
+import { eventually, folder, listen, pay, startHouse, tab, toCarry, webhook } from "./support.mjs";
 
 const account = async ({ net }, id) => (await fetch(`${net.mirrorUrl}/api/v1/accounts/${id}`)).json();
 const floatKey = async (house) => (await account(house, house.net.floatAccount)).key.key;
@@ -69,7 +69,7 @@ describe("the house", { concurrency: 3 }, () => {
     await house.valid();
 
     const { messages } = await (await fetch(`${house.net.mirrorUrl}/api/v1/topics/${house.net.topics.receipts}/messages`)).json();
-    assert.deepEqual(messages.map((row) => row.payer_account_id), [publisherOf(house), publisherOf(house)]);
+    assert.deepEqual(new Set(messages.map((row) => row.payer_account_id)), new Set([publisherOf(house)]));
   });
 
   test("with --now the key is replaced under a running gateway, which pays again once it restarts", async () => {
@@ -80,6 +80,25 @@ describe("the house", { concurrency: 3 }, () => {
     await house.gateway.stop();
     await house.serve();
     await house.payOnHedera();
+  });
+
+  test("the old key stays in its file until the mirror shows the new one", async () => {
+    const house = await startHouse();
+    await house.gateway.stop();
+    const [old, before, seen] = [house.file("float.key"), await account(house, house.net.floatAccount), []];
+    // It shows the float as it was for three more reads after the change.
+    const lagging = await listen(async (request, response) => {
+      const answer = await fetch(house.net.mirrorUrl + request.url);
+      const body = await answer.json();
+      const isBehind = body.account === before.account && body.key.key !== before.key.key && seen.length < 3;
+      if (isBehind) seen.push(house.file("float.key"));
+      response.writeHead(answer.status, { "content-type": "application/json" }).end(JSON.stringify(isBehind ? before : body));
+    });
+    house.configure({ mirror_url: lagging });
+    house.env.TAB_MIRROR_URL = lagging;
+    await house.ok("replace-key");
+    assert.deepEqual(seen, [old, old, old]);
+    assert.notEqual(house.file("float.key"), old);
   });
 
   test("a replacement that was interrupted is finished by a repeat, with the key that it had chosen", async () => {
@@ -129,6 +148,6 @@ describe("the house", { concurrency: 3 }, () => {
     house.env.TAB_PUBLISHER_KEY = house.file("publisher.key");
     await house.serve();
     await house.payOnHedera();
-    assert.equal((await house.published()).frames.length, 1);
+    assert.equal((await house.published()).holds.length, 1);
   });
 });

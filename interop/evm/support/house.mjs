@@ -1,7 +1,7 @@
 // A gateway that publishes on the stand-in for Hedera, which outlives it.
 
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { generatePrivateKey } from "viem/accounts";
 import { inOrder, memoOf, mirrorRows, readTopics } from "../../support/frames.mjs";
@@ -23,7 +23,7 @@ export class House extends Team {
   /** Starts a command, and does not wait for it. @param {string[]} args */
   start = (...args) => start(BINARY, args, { cwd: this.dir, env: this.env });
 
-  /** Starts all of `tab dev` but its gateway. @param {string[]} flags */
+  /** Starts all of `tab dev` but its gateway. A new one has a window that no test outlasts. @param {string[]} flags */
   async startNetwork(...flags) {
     if (this.chain) {
       this.write("evm.key", generatePrivateKey().slice(2));
@@ -31,6 +31,7 @@ export class House extends Team {
       await this.chain.mint(this.float, 100_000_000n);
       flags.push("--evm-rpc", this.chain.rpcUrl);
     }
+    if (!existsSync(join(this.dir, "gateway.toml"))) flags.push("--window=30d");
     const args = ["dev", "--json", "--no-gateway", `--port=${await freePort()}`, "--dir", this.dir, ...flags];
     this.net = await this.start(...args).ready();
     this.url = this.net.gatewayUrl;

@@ -36,12 +36,21 @@ export async function listen(handler, tls) {
   return `https://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
 }
 
-/** A port below those that the kernel hands out, so that no connection takes it while a gateway restarts. */
+/** A server on this port, unless it is taken. @param {number} port */
+function take(port) {
+  const server = createServer().listen(port, "127.0.0.1").unref();
+  return once(server, "listening").then(() => server, () => undefined);
+}
+
+/**
+ * A port below those that the kernel hands out, so that no connection takes it while a gateway restarts.
+ * This process holds the one 10,000 above it, so that no other test is given the same.
+ */
 export async function freePort() {
   for (;;) {
     const port = 10_000 + Math.floor(Math.random() * 10_000);
-    const server = createServer().listen(port, "127.0.0.1");
-    if (await once(server, "listening").catch(() => false)) return once(server.close(), "close").then(() => port);
+    const server = (await take(port + 10_000)) && (await take(port));
+    if (server) return once(server.close(), "close").then(() => port);
   }
 }
 
