@@ -52,6 +52,17 @@ eachCaller("the seller sends its second event only once the caller has the first
   await assertPaidOnce();
 }, callers.filter(({ stream }) => stream));
 
+test("a pause is what each caller hears of, though it has bought the same before", async () => {
+  const buyer = await startTeam(chain);
+  const deals = await Promise.all(callers.map(async ({ ask }) => ({ ask, ...(await deal(undefined, buyer)) })));
+  for (const { ask, call } of deals) assert.equal((await call(ask)).text, ANSWER);
+  await buyer.ok("pause");
+  await Promise.all(deals.map(async ({ ask, call, assertPaidOnce }) => {
+    assert.equal(codeOf(await call(ask)), "GATEWAY_PAUSED");
+    await assertPaidOnce();
+  }));
+});
+
 for (const status of [500, 429]) {
   eachCaller(`a seller is paid, answers ${status} and asks for a retry`, async ({ ask }) => {
     const { shop, call, assertPaidOnce } = await deal(async ({ settle, response }) => {

@@ -20,8 +20,9 @@ use crate::{Actor, Code, Fault};
 
 const STILL_OUT: &str = " A payment for this very request was signed earlier and is still out: the seller can take it \
     until it expires, and `tab purchases` will say if it did.";
-const SIGNED: &str = "a payment was already signed for this very request, so no other was; `tab purchases` shows what \
-    became of it. To buy again, make a new call that is no retry, with a new Idempotency-Key if it has one";
+const SIGNED: &str = "this try paid nothing, since a payment was already signed for this request or an equal one; \
+    `tab purchases` shows what became of that. To buy again, make a new call that is no retry, with a new \
+    Idempotency-Key if it has one";
 const NOT_PAID: &str = "this key's payment expired unused, and cost nothing; to try again, use a new Idempotency-Key";
 
 pub enum Passed {

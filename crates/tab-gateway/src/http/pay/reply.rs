@@ -84,10 +84,13 @@ fn refusal(refused: &Refused, available: Usdc) -> Response {
 }
 
 pub(super) fn fault(fault: Fault) -> Response {
-    let is_final = matches!(
-        fault.code,
-        Code::OutcomeUnknown | Code::ReplyLost | Code::AlreadySigned | Code::NotPaid | Code::IdempotencyConflict
-    );
+    // An SDK retries within seconds and shows only the last error, which could be about an earlier, equal call.
+    let needs_operator = matches!(fault.code, Code::GatewayPaused | Code::FloatShort | Code::FeeLimit);
+    let is_final = needs_operator
+        || matches!(
+            fault.code,
+            Code::OutcomeUnknown | Code::ReplyLost | Code::AlreadySigned | Code::NotPaid | Code::IdempotencyConflict
+        );
     let mut error = json!(fault);
     if let Some(fields) = error.as_object_mut() {
         fields.remove("error");
