@@ -89,7 +89,7 @@ describe("a change of database or of mode", { concurrency: 3 }, () => {
     test(`a backup on ${store} gets what was published since, and keeps its tokens`, async () => {
       const house = await startHouse({ chain, settings: store === "SQLite" ? {} : { database: await newPostgres() } });
       await payBoth(house);
-      const command = (await house.ok("backup", "copy")).split("\n").find((line) => /^\s*(psql|mkdir|rm|cp) /.test(line));
+      const command = (await house.ok("backup", "copy")).trimEnd().split("\n").at(-1);
       await payBoth(house);
       await house.published();
       const kept = await house.entries();

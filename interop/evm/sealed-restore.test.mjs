@@ -75,6 +75,20 @@ describe("a lost tail", { concurrency: true }, () => {
     await assertHalted(team);
   });
 
+  test("a restore keeps the database that it replaces, if there is one", async () => {
+    const team = await startTeam(chain);
+    const restore = await team.backUp();
+    await team.pay();
+    await team.gateway.stop("SIGKILL");
+    const sums = (await team.shell("cksum gateway.db gateway.db-wal")).out;
+    await restore();
+    assert.equal((await team.shell("cd damaged-* && cksum gateway.db gateway.db-wal")).out, sums);
+    await team.gateway.stop("SIGKILL");
+    await team.shell("rm gateway.db*");
+    await restore();
+    assert.equal((await team.read()).available, "50.000000");
+  });
+
   test("a backup beside the old database's log is refused", async () => {
     const team = await startTeam(chain);
     await team.ok("backup", "copy.db");

@@ -24,7 +24,13 @@ pub async fn run(Args { file, config }: Args) -> Result<ExitCode> {
     let file = output::quoted(&file)?;
     output::line(format_args!("Saved {file}. To restore it, stop every gateway, and then:"))?;
     output::line(match &config.database {
-        Database::Sqlite(path) => format!("rm -f {0} {0}-wal {0}-shm && cp {file} {0}", output::quoted(path)?),
+        Database::Sqlite(path) => {
+            // What is replaced may be the only record of later payments, so it is kept.
+            let (db, aside) = (output::quoted(path)?, output::quoted(&path.with_file_name("damaged-XXXXXX"))?);
+            format!(
+                r#"(set -e; d=$(mktemp -d {aside}); for f in {db} {db}-wal {db}-shm; do [ ! -e "$f" ] || mv "$f" "$d"; done; cp {file} {db})"#
+            )
+        }
         Database::Postgres(_) => {
             format!("psql --single-transaction -v ON_ERROR_STOP=1 -f {file} URL_OF_AN_EMPTY_DATABASE")
         }
