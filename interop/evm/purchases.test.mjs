@@ -250,6 +250,22 @@ async function testRun(t, database) {
     }
   });
 
+  await t.test("an operator is told why they see less than all", async () => {
+    const token = team.file("admin.token").trim();
+    const narrowed = { TAB_ADMIN_TOKEN: `\uFEFF${token}\r`, TAB_ACCOUNT_ID: "writer" };
+    for (const command of [["purchases"], ["export", "purchases"]]) {
+      assert.match((await team.away(narrowed, ...command)).err, /only the tab that TAB_ACCOUNT_ID names.*--all/);
+      assert.deepEqual(await team.away(narrowed, ...command, "--all"), await team.run(...command));
+    }
+    for (const command of ["tabs", "pause"]) {
+      assert.match((await team.away({ TAB_ADMIN_TOKEN: "another-gateways-token" }, command)).err, /TAB_ADMIN_TOKEN.*token that was sent is not that/);
+      assert.doesNotMatch((await team.away({}, command)).err, /that was sent/);
+    }
+    const { code, err } = await team.shell(`chmod 644 admin.token; TAB_TOKEN=${team.tokens.writer} tab report && chmod 600 admin.token`);
+    assert.equal(code, 0, err);
+    assert.match(err, /without the admin token.*chmod 600 admin\.token/);
+  });
+
   await t.test("a tab's token reads that tab, and nothing else", async () => {
     const own = { TAB_TOKEN: team.tokens.writer, TAB_ACCOUNT_ID: "writer" };
     const report = await team.report("--tab", "writer");

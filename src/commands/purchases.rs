@@ -13,6 +13,9 @@ use crate::remote::{Read, Rows};
 pub struct Args {
     #[command(flatten)]
     read: Read,
+    /// Every tab, whatever --tab or TAB_ACCOUNT_ID says. It needs an operator's token
+    #[arg(long, conflicts_with = "account")]
+    all: bool,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -53,9 +56,10 @@ impl From<Filter> for PurchaseFilter {
     }
 }
 
-pub async fn run(Args { read, filter, rows }: Args) -> Result<ExitCode> {
+pub async fn run(Args { read, all, filter, rows }: Args) -> Result<ExitCode> {
     let (filter, paging) = (PurchaseFilter::from(filter), rows.paging(Order::Desc));
-    let page = match read.remote.gateway.operator().ok().filter(|_| !read.names_a_tab()) {
+    let operator = read.remote.gateway.operator();
+    let page = match if all { Some(operator?) } else { operator.ok().filter(|_| !read.names_a_tab()) } {
         Some(operator) => operator.get_page("/v1/purchases", &filter, &paging).await,
         None => {
             let (client, tab) = read.target().await?;
@@ -66,8 +70,8 @@ pub async fn run(Args { read, filter, rows }: Args) -> Result<ExitCode> {
         let headings = ["TAB", "ROW", "TIME", "OUTCOME", "PRICE", "STATUS", "KEY", "REQUEST", "MODEL", "NOTE"];
         output::table(headings, purchases.iter().map(row), "No purchases.")
     })?;
-    if !read.names_a_tab() {
-        read.remote.note_if_partial();
+    if !all {
+        read.note_what_is_left_out();
     }
     Ok(code)
 }

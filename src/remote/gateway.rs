@@ -8,6 +8,8 @@ use secrecy::ExposeSecret;
 use tab_client::v2::Client;
 use tab_gateway::setup::Config;
 
+use crate::output;
+
 /// Where `tab dev` and `tab serve` listen unless they are told otherwise.
 const DEFAULT_URL: &str = "http://127.0.0.1:8402";
 const CONFIG: &str = "gateway.toml";
@@ -19,7 +21,8 @@ pub fn given(text: Option<&str>) -> Option<&str> {
 
 /// Tokens have no flag, since other users of a machine can read a command's arguments.
 fn secret(variable: &str) -> Result<Option<String>> {
-    let token = given(std::env::var(variable).ok().as_deref()).map(tab_gateway::setup::without_comments);
+    let text = std::env::var(variable).unwrap_or_default();
+    let token = given(Some(text.trim_start_matches('\u{feff}'))).map(tab_gateway::setup::without_comments);
     let is_plain = token.iter().flat_map(|token| token.chars()).all(|c| c.is_ascii_graphic());
     ensure!(is_plain, "{variable} has a space or a character that no token has");
     Ok(token)
@@ -55,21 +58,29 @@ impl Gateway {
         self.with_token(&secret("TAB_TOKEN")?.unwrap_or_default())
     }
 
-    /// A client for reads, which sees all that the tokens at hand can.
+    /// A client for reads, which sees all that the tokens at hand can. An agent may be kept from the admin's files.
     pub fn reader(&self) -> Result<Client> {
-        self.operator().or_else(|_| self.client())
+        let token = self.operators_token().unwrap_or_else(|fault| {
+            output::note(format_args!("warning: going on without the admin token: {fault:#}"));
+            None
+        });
+        token.map_or_else(|| self.client(), |token| self.with_token(&token))
     }
 
-    /// A client for the operator's routes. The token in this folder goes only to this folder's gateway.
+    /// A client for the operator's routes.
     pub fn operator(&self) -> Result<Client> {
+        let advice = "set TAB_ADMIN_TOKEN to the admin token or an operator's, or run this in the gateway's folder";
+        self.with_token(&self.operators_token()?.context(advice)?)
+    }
+
+    /// The token in this folder goes only to this folder's gateway.
+    fn operators_token(&self) -> Result<Option<String>> {
         if let Some(token) = secret("TAB_ADMIN_TOKEN")? {
-            return self.with_token(&token);
+            return Ok(Some(token));
         }
         let config = folder_config()?
             .filter(|config| config.admin_token_file.is_some() && local_url(config) == Some(self.url()));
-        let config = config
-            .context("set TAB_ADMIN_TOKEN to the admin token or an operator's, or run this in the gateway's folder")?;
-        self.with_token(config.admin_token()?.expose_secret())
+        config.map(|config| Ok(config.admin_token()?.expose_secret().to_owned())).transpose()
     }
 
     fn with_token(&self, token: &str) -> Result<Client> {

@@ -105,6 +105,13 @@ impl OwnTab {
         given(self.tab.as_deref()).is_some()
     }
 
+    /// Tells an operator that a variable, which they may have forgotten, has kept other tabs out.
+    pub fn note_if_narrowed(&self, gateway: &Gateway) {
+        if self.is_given() && self.tab == std::env::var("TAB_ACCOUNT_ID").ok() && gateway.operator().is_ok() {
+            output::note("This is only the tab that TAB_ACCOUNT_ID names. For every tab, add --all.");
+        }
+    }
+
     /// The tab that is named, or else that of the client's token.
     pub async fn or_of_token(&self, client: &Client) -> Result<TabId> {
         let has_token = given(std::env::var("TAB_TOKEN").ok().as_deref()).is_some();
@@ -137,6 +144,15 @@ pub struct Read {
 impl Read {
     pub fn names_a_tab(&self) -> bool {
         self.account.is_some() || self.own.is_given()
+    }
+
+    /// For a command that can show every tab.
+    pub fn note_what_is_left_out(&self) {
+        match self.account {
+            None if !self.own.is_given() => self.remote.note_if_partial(),
+            None if !self.remote.json => self.own.note_if_narrowed(&self.remote.gateway),
+            _ => {}
+        }
     }
 
     /// With no tab named, it is that of the agent's token.

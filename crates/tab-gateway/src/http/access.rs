@@ -108,6 +108,12 @@ impl FromRequestParts<Arc<Api>> for Agent {
     }
 }
 
+/// Says which token is wanted and, if one was sent, that it will not do.
+fn unauthorized(headers: &HeaderMap, wanted: &str) -> Fault {
+    let sent = if bearer(headers).is_some() { "; the token that was sent is not that" } else { "" };
+    Code::Unauthorized.because(format!("{wanted}{sent}"))
+}
+
 /// An operator, of any role.
 #[derive(Clone, Copy)]
 pub(super) struct Operator(pub(super) Handle, pub(super) Role);
@@ -121,7 +127,7 @@ impl FromRequestParts<Arc<Api>> for Operator {
         }
         let sentence = "send the admin token or an operator's as `Authorization: Bearer …` (TAB_ADMIN_TOKEN)";
         let Who::Operator(name, role) = Who::of(bearer(headers), api).await? else {
-            return Err(Code::Unauthorized.because(sentence));
+            return Err(unauthorized(headers, sentence));
         };
         extensions.insert(Self(name, role));
         Ok(Self(name, role))
@@ -152,11 +158,11 @@ impl Sight {
         match (Who::of(bearer(headers), api).await, api.gateway.settings.publish.is_public()) {
             (Err(fault), true) if fault.code == Code::Unauthorized => Ok(Self::Nothing),
             (who, true) => Ok(Self::of(who?, headers, api, tab)),
-            (who, false) => Self::of(who?, headers, api, tab).needed(api, tab),
+            (who, false) => Self::of(who?, headers, api, tab).needed(headers, api, tab),
         }
     }
 
-    pub(super) fn needed(self, api: &Api, tab: Option<TabId>) -> Result<Self, Fault> {
+    pub(super) fn needed(self, headers: &HeaderMap, api: &Api, tab: Option<TabId>) -> Result<Self, Fault> {
         let Self::Nothing = self else { return Ok(self) };
         let what = if api.gateway.settings.publish.is_public() { "this is" } else { "these books are" };
         let tokens = if tab.is_some() {
@@ -164,7 +170,7 @@ impl Sight {
         } else {
             "the admin token (TAB_ADMIN_TOKEN)"
         };
-        Err(Code::Unauthorized.because(format!("{what} private: send {tokens} as `Authorization: Bearer …`")))
+        Err(unauthorized(headers, &format!("{what} private: send {tokens} as `Authorization: Bearer …`")))
     }
 
     /// The key whose rows are all that it may see.
@@ -193,6 +199,9 @@ impl FromRequestParts<Arc<Api>> for Private {
 
     async fn from_request_parts(parts: &mut Parts, api: &Arc<Api>) -> Result<Self, Fault> {
         let (InPath(tab), headers) = (InPath::from_request_parts(parts, api).await?, &parts.headers);
-        Ok(Self(tab, Sight::of(Who::of(bearer(headers), api).await?, headers, api, Some(tab)).needed(api, Some(tab))?))
+        Ok(Self(
+            tab,
+            Sight::of(Who::of(bearer(headers), api).await?, headers, api, Some(tab)).needed(headers, api, Some(tab))?,
+        ))
     }
 }

@@ -68,7 +68,7 @@ pub(super) async fn report(
     if let Who::Agent(own, _) = who {
         query.tab.get_or_insert(own);
     }
-    let sight = Sight::of(who, &headers, &api, query.tab).needed(&api, query.tab)?;
+    let sight = Sight::of(who, &headers, &api, query.tab).needed(&headers, &api, query.tab)?;
     query.key = sight.key().map(|own| own.to_string()).or(query.key);
     api.gateway.reporter.report(query).await.map(Json)
 }
