@@ -119,6 +119,13 @@ describe("--allow-host", AT_ONCE, () => {
     assert.deepEqual([code, violations], [0, []]);
   });
 
+  test("says so if a listed host has no TLS", async () => {
+    const shop = await site(chain, honest);
+    const { error } = await pay(team, shop.url.replace("http:", "https:"), await openFor(team, "plain", shop.host));
+    assert.equal(error.code, "SELLER_UNREACHABLE");
+    assert.match(error.message, /did not answer in TLS.*http:\/\//);
+  });
+
   test("sends nothing to another host, until it is listed and once it is dropped", async () => {
     const [listed, other] = [await site(chain, honest), await site(chain, honest)];
     const as = { ...(await openFor(team, "lists", listed.host)), body: "a prompt" };
