@@ -84,7 +84,7 @@ export async function newStage() {
     FLOAT_ADDRESS: () => "$float",
     FUNDED_KEY: fundedKey,
     NODE_URL: () => chain.rpcUrl,
-    SELLER_URL: () => `$(grep -oPm1 'Seller +\\Khttp://[^/]+' "$HOME/server.out")`,
+    SELLER_PORT: () => `$(grep -oPm1 'Seller +http://127.0.0.1:\\K[0-9]+' "$HOME/server.out")`,
   };
   return { env, placeholders, dialled };
 }
