@@ -1,11 +1,8 @@
 //! Seals: a hash of a tab's whole book, which each of its payments carries. `docs/reference/books.md` gives the recipe.
 
-use std::collections::BTreeMap;
-
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use tab_core::{Address, Asset, Network, PaymentId, TabId, Timestamp, TransactionId, Usdc, canonical};
@@ -15,6 +12,8 @@ use crate::{Body, Debit, Hold, HoldId, Message, MessageError, RequestHash, Vouch
 const MEMO: &str = "tab:";
 /// RFC 8785 writes a number as a float, which keeps every digit of one below this.
 const EXACT: u64 = 1 << 53;
+/// Of a hold or a debit.
+const MOST_KEYS: usize = 16;
 
 /// The hash of a tab's messages up to one of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,10 +32,13 @@ impl Seal {
             Body::Hold(_) => &["hold"],
             _ => &[],
         };
-        let text = match plain_keys(json) {
-            Some(mut keys) => {
-                keys.retain(|key, _| !derived.contains(key));
-                serde_json::to_string(&keys)?
+        let text = match plain_members(json) {
+            Some(members) => {
+                let mut text = String::with_capacity(json.len());
+                for (_, member) in members.iter().filter(|(key, _)| !derived.contains(key)) {
+                    text.extend([if text.is_empty() { "{" } else { "," }, member]);
+                }
+                text + "}"
             }
             None => {
                 let mut keys: Map<String, Value> = serde_json::from_str(json)?;
@@ -121,14 +123,23 @@ struct Sorted {
     w: u64,
 }
 
-/// An object's keys, if each value is already spelt as RFC 8785 would, as those of holds and debits are.
-fn plain_keys(json: &str) -> Option<BTreeMap<&str, &RawValue>> {
-    let is_plain = |value: &&RawValue| match value.get().as_bytes() {
-        [b'"', ..] | b"true" | b"false" => true,
-        _ => value.get().parse::<u64>().is_ok_and(|number| number < EXACT),
+/// A message's members in order of key, if each is already spelt as RFC 8785 would, as those of holds and debits are.
+///
+/// A comma inside a value leaves pieces that are no members, so such a message is never taken for a plain one.
+fn plain_members(json: &str) -> Option<Vec<(&str, &str)>> {
+    let is_plain = |value: &str| match value.as_bytes() {
+        [b'"', text @ .., b'"'] => !text.contains(&b'"'),
+        b"true" | b"false" => true,
+        _ => value.parse::<u64>().is_ok_and(|number| number < EXACT),
     };
     let json = Some(json).filter(|json| json.is_ascii() && !json.contains('\\'))?;
-    serde_json::from_str::<BTreeMap<_, _>>(json).ok().filter(|keys| keys.values().all(is_plain))
+    let mut members = Vec::with_capacity(MOST_KEYS);
+    for member in json.strip_prefix('{')?.strip_suffix('}')?.split(',') {
+        let (key, rest) = member.strip_prefix('"')?.split_once('"')?;
+        members.push(rest.strip_prefix(':').is_some_and(is_plain).then_some((key, member))?);
+    }
+    members.sort_unstable_by_key(|(key, _)| *key);
+    members.is_sorted_by(|a, b| a.0 < b.0).then_some(members)
 }
 
 impl Hold {

@@ -211,15 +211,20 @@ proptest! {
 
     #[test]
     fn a_seal_is_of_the_canonical_form_however_its_message_is_spelt(
-        key in "[a-zA-Z0-9_ é]{1,3}",
+        key in "[b-zA-Z0-9_ ,:é]{1,3}",
         value in prop_oneof![
             any::<u64>().prop_map(Value::from), (0..99_u8).prop_map(Value::from), any::<i32>().prop_map(Value::from),
-            "[ -~]{0,4}".prop_map(Value::from), Just(json!(true)), Just(json!(1.50)), Just(json!({"b": 1, "a": [null]})),
+            "[ -~]{0,4}".prop_map(Value::from), "[,:{}1]{1,4}".prop_map(Value::from), Just(json!({"b": 1, "a": 2})),
+            Just(json!(true)), Just(json!(1.50)), Just(json!({"b": 1, "a": [null]})),
         ],
     ) {
         let message = Written::open("ops").messages.remove(0);
-        let keys = json!({"w": 1, "amt": "0.1", key: value});
+        let keys = json!({"w": 1, "amt": "0.1", &key: value});
         let hash = Sha256::new_with_prefix([9; 32]).chain_update(tab_core::canonical::json(&keys).unwrap()).finalize();
-        prop_assert_eq!(Seal([9; 32]).then(&message, &format!("{keys:#}")).unwrap(), Seal(hash.into()));
+        // Of two members with one key, the last counts.
+        let twice = keys.to_string().replacen('{', r#"{"w":2,"#, 1);
+        for json in [format!("{keys:#}"), keys.to_string(), twice, format!(r#"{{"w":1,"{key}":{},"amt":"0.1"}}"#, keys[&key])] {
+            prop_assert_eq!(Seal([9; 32]).then(&message, &json).unwrap(), Seal(hash.into()), "{}", json);
+        }
     }
 }
