@@ -89,6 +89,20 @@ describe("a lost tail", { concurrency: true }, () => {
     assert.equal((await team.read()).available, "50.000000");
   });
 
+  test("a restore that cannot finish leaves the database in place", async () => {
+    const team = await startTeam(chain);
+    const command = (await team.ok("backup", "--", "-copy")).trimEnd().split("\n").at(-1);
+    await team.pay();
+    await team.gateway.stop("SIGKILL");
+    const sums = async () => (await team.shell("cksum gateway.db*")).out;
+    const before = await sums();
+    for (const [fault, cause] of [["mktemp() { nowhere; }", /nowhere/], ["mv() { stuck; }", /stuck/], ["rm ./-copy", /-copy/]]) {
+      const { code, err } = await team.shell(`${fault}; ${command} && echo restored`);
+      assert.deepEqual([code !== 0, await sums()], [true, before], fault);
+      assert.match(err, cause);
+    }
+  });
+
   test("a backup beside the old database's log is refused", async () => {
     const team = await startTeam(chain);
     await team.ok("backup", "copy.db");

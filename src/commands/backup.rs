@@ -1,6 +1,6 @@
 //! `tab backup`: a consistent copy of a gateway's database.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -24,16 +24,18 @@ pub async fn run(Args { file, config }: Args) -> Result<ExitCode> {
     let file = output::quoted(&file)?;
     output::line(format_args!("Saved {file}. To restore it, stop every gateway, and then:"))?;
     output::line(match &config.database {
-        Database::Sqlite(path) => {
-            // What is replaced may be the only record of later payments, so it is kept.
-            let (db, aside) = (output::quoted(path)?, output::quoted(&path.with_file_name("damaged-XXXXXX"))?);
-            format!(
-                r#"(set -e; d=$(mktemp -d {aside}); for f in {db} {db}-wal {db}-shm; do [ ! -e "$f" ] || mv "$f" "$d"; done; cp {file} {db})"#
-            )
-        }
+        Database::Sqlite(path) => restoring(&file, path)?,
         Database::Postgres(_) => {
             format!("psql --single-transaction -v ON_ERROR_STOP=1 -f {file} URL_OF_AN_EMPTY_DATABASE")
         }
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// It keeps the files that it replaces, which may be the only record of later payments. A shell can ignore `set -e`.
+fn restoring(copy: &str, database: &Path) -> Result<String> {
+    let (db, aside) = (output::quoted(database)?, output::quoted(&database.with_file_name("damaged-XXXXXX"))?);
+    let prepare = format!("ls -- {copy} >/dev/null && d=$(mktemp -d -- {aside}) || exit");
+    let keep = format!(r#"for f in {db} {db}-wal {db}-shm; do [ ! -e "$f" ] || mv -- "$f" "$d" || exit; done"#);
+    Ok(format!("({prepare}; {keep}; cp -- {copy} {db})"))
 }
