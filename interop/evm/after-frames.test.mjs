@@ -21,7 +21,7 @@ describe("publishing after", { concurrency: 3 }, () => {
     const house = await startHouse({ chain });
     const account = house.net.tab;
     await house.ok("tabs", "set", account, "--allow", chain.payTo);
-    house.tokens.hosted = (await house.json("tabs", "open", "hosted", "--allowance", "5", "--every", "24h", "--allow-host", new URL(cheap).host)).token;
+    house.tokens.hosted = (await house.json("tabs", "open", "hosted", "--allowance", "5", "--every", "30d", "--allow-host", new URL(cheap).host)).token;
     const tabs = [account, "research", "hosted"];
     await times(30, (n) => house.pay(tabs[n % 3]));
     await times(4, (n) => house.payOnHedera(tabs[n % 2]));
@@ -90,6 +90,7 @@ describe("publishing after", { concurrency: 3 }, () => {
     await house.serve();
     const { code, error } = await house.spend(cheap);
     assert.deepEqual([code, error.includes(`${house.float} on Base Sepolia`), await house.entries()], ["FLOAT_SHORT", true, []]);
+    assert.equal((await pay(house, cheap)).headers["x-should-retry"], "false");
     await house.payOnHedera();
   });
 

@@ -29,7 +29,7 @@ describe("the house", { concurrency: 3 }, () => {
         assert.equal(reply.code, "FEE_LIMIT");
       });
       const { status, headers } = await pay(house, url);
-      assert.deepEqual([status, headers["tab-paid"]], [503, undefined]);
+      assert.deepEqual([status, headers["tab-paid"], headers["x-should-retry"]], [503, undefined, "false"]);
       const [{ data }] = await hook.heard("fees.limit");
       assert.ok(Number(data.limit) === 0.05 && Number(data.spent) >= 0.05, JSON.stringify(data));
 

@@ -119,7 +119,9 @@ pub async fn run(Args { what, format, own, all, gateway, filter }: Args) -> Resu
     let mut export = Export { client: gateway.reader()?, rows, format, headed: false };
     if !all && is_own {
         export.tab(own.or_of_token(&export.client).await?).await?;
-        own.note_if_narrowed(&gateway);
+        if matches!(export.rows, Rows::Purchases(_)) {
+            own.note_if_narrowed(&gateway);
+        }
         return Ok(ExitCode::SUCCESS);
     }
     let mut next = Some(Paging::oldest(PAGE));

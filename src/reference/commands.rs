@@ -11,7 +11,7 @@ const GROUPS: [(&str, &str, &[&str]); 6] = [
     ("GATEWAY", "health", &[]),
     ("PAGE", "operators log", &[]),
     ("REQUEST", "quote", &[]),
-    ("FILTERS", "purchases", &["tab"]),
+    ("FILTERS", "purchases", &["--tab", "--all"]),
     ("TERMS", "tabs set", &[]),
     ("LIMITS", "keys set", &[]),
 ];
@@ -48,7 +48,7 @@ fn groups(commands: &[(String, Command)]) -> Vec<(&'static str, Vec<String>)> {
     let mut groups: Vec<(_, Vec<String>)> = Vec::new();
     for (name, words, except) in GROUPS {
         let (_, command) = commands.iter().find(|(typed, _)| typed == words).unwrap();
-        let is_own = |flag: &String| except.iter().all(|long| !flag.starts_with(&format!("--{long}=")));
+        let is_own = |flag: &String| except.iter().all(|other| flag.split('=').next() != Some(other));
         let flags = grouped(arguments(command), &groups).into_iter();
         groups.push((name, flags.filter(|flag| flag.starts_with("--") && is_own(flag)).collect()));
     }

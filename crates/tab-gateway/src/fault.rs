@@ -48,7 +48,7 @@ codes! {
         NameTaken "A key or an operator that is not revoked has that name.",
         ApprovalClosed "The approval was denied, used or has lapsed. The agent has to ask again.",
         IdempotencyConflict "The idempotency key was used with another URL, method, header, body or `max`. Use a new one.",
-        AlreadySigned "A payment was signed for this very request, so its retry gets no other.",
+        AlreadySigned "A payment was signed for this request or an equal one, so a retry gets no other.",
         TransfersUnbooked "The gateway cannot resume until what `tab lost` lists is booked.";
     PAYLOAD_TOO_LARGE: RequestTooLarge "The body is over the limit.";
     UNPROCESSABLE_ENTITY:
