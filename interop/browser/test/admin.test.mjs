@@ -156,7 +156,7 @@ test("an operator is added and revoked, which signs them out, and the record say
   assert.equal(Date.parse(await record.locator("time").first().getAttribute("datetime")), Math.floor((await lastAction()).ts * 1000));
   await assertAccessible(page);
 
-  await open(hers, "Tabs");
+  // Her page finds out by itself. A click could come after that, and would put the notice away.
   await shows(hers, "form [role=alert]", "no longer accepts your token");
 });
 

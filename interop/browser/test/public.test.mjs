@@ -24,7 +24,6 @@ test("a stranger sees the books, and an operator who signs in also sees who spen
   await shows(page, "tbody tr", `Night shift${net.tab}$0.0100`);
 
   await api(net, "POST", "/v1/admin/operators/rob/revoke");
-  await open(page, "Tabs");
   await shows(page, "form [role=alert]", "no longer accepts your token");
   await open(page, "Tab");
   await shows(page, "tbody tr", net.tab);
