@@ -22,8 +22,8 @@ const main = byId("page");
 /** @type {import("./frame.js").Contact} */
 const contact = {};
 let route = parseRoute(location.hash);
-/** The route that the page shows, and the number of the read that it came from. */
-let shown = { route: /** @type {Route | undefined} */ (undefined), read: 0 };
+/** The route that the page shows, and the number of the latest read to have ended, well or not. */
+const shown = { route: /** @type {Route | undefined} */ (undefined), read: 0 };
 let reads = 0;
 
 /** Takes the reader to a new page's start, or to its anchor. @type {(from: Route | undefined, to: Route) => void} */
@@ -76,6 +76,7 @@ async function refresh() {
   const [asked, number] = [route, ++reads];
   const { page, news } = await read(asked);
   if (asked !== route || number < shown.read) return;
+  shown.read = number;
   Object.assign(contact, news, page && { signingIn: page.asksToken });
   showFrame(route, contact);
   main.removeAttribute("aria-busy");
@@ -86,7 +87,7 @@ async function refresh() {
   if (shown.route !== asked) arrive(shown.route, asked);
   // A button that has done its work is gone, and the keyboard would start again from the top.
   else if (hadFocus && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
-  shown = { route: asked, read: number };
+  shown.route = asked;
 }
 
 const refreshSoon = paced(refresh);

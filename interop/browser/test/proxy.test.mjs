@@ -10,6 +10,7 @@ import { answer } from "./support/team.mjs";
 
 const PREFIX = "/money";
 const EVENTS = "/v1/events";
+const APPROVALS = /\/v1\/admin\/approvals/;
 
 after(cleanUp);
 const net = await gateway();
@@ -64,6 +65,21 @@ test("whatever a proxy answers in the gateway's place, the figures stay up under
     }
   }
   await shows(page, "#who", "admin");
+});
+
+test("a slow read that ends after a later one has failed leaves the warning up", async (t) => {
+  const { page, proxy } = await behindProxy(t);
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(APPROVALS, (route) => released.then(() => route.continue()));
+  const [slow] = await Promise.all([page.waitForRequest(APPROVALS), readAgain(page)]);
+  proxy.fault = (path, response) => path === "/health" && answering(502, "{}")(path, response);
+  await readAgain(page);
+  await shows(page, ".pulse", "Offline");
+  release();
+  await (await slow.response()).finished();
+  await page.evaluate(() => new Promise((idle) => requestIdleCallback(idle)));
+  assert.equal(await page.locator(".pulse").textContent(), "Offline");
 });
 
 test("an action that a proxy fails keeps its form, and says that it may have been done", async (t) => {
