@@ -49,6 +49,7 @@ export function settlementTests(browser, net) {
       await awaitRow(own, "/settlements", ({ receiptCount }) => receiptCount === count);
     }
     await buy(own, 1);
+    await awaitRow(own, "/settlements", ({ receiptCount }) => receiptCount === 1);
     const page = await tabPage(t, browser, own, "/settlements");
     const booked = async () => (await rowsOf(page, "Receipts")).map((row) => row.Booked.split(" ")[0]);
     await open(page, "5 receipts");
